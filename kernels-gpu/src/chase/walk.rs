@@ -1,0 +1,69 @@
+//! The timed loop.
+
+use super::{Job, LOG_RECORDS, Record, UNROLL, rounds};
+use crate::device::{clock, shared, stream, thread};
+
+/// Times the job's windows from `link` on, and returns the last link. `follow` is one load.
+#[inline(always)]
+pub unsafe fn walk<L: Copy + Into<u64>>(job: &Job, link: L, follow: impl Fn(L) -> L) -> L {
+    // SAFETY: the caller vouches for the job.
+    unsafe {
+        if job.loads == 1 {
+            return record(job, link, follow);
+        }
+        let [long, short, single] = rounds(job.loads);
+        record(job, link, |link| {
+            // With one load in flight first, every branch that follows can hide behind a load.
+            let link = follow(link);
+            let link = repeat::<{ UNROLL[0] }, L>(long, link, &follow);
+            let link = repeat::<{ UNROLL[1] }, L>(short, link, &follow);
+            repeat::<{ UNROLL[2] }, L>(single, link, &follow)
+        })
+    }
+}
+
+#[inline(always)]
+fn repeat<const LOADS: u32, L>(rounds: u32, mut link: L, follow: impl Fn(L) -> L) -> L {
+    for _ in 0..rounds {
+        for _ in 0..LOADS {
+            link = follow(link);
+        }
+    }
+    link
+}
+
+/// Runs `window` between two clock reads, once for each record of the job.
+///
+/// Records wait in shared memory, because a global store would travel through the caches that are
+/// being measured. Thread 0 writes them out when the log is full, while the clock is not running.
+#[inline(always)]
+unsafe fn record<L: Copy + Into<u64>>(job: &Job, mut link: L, window: impl Fn(L) -> L) -> L {
+    const RECORD_BYTES: u32 = size_of::<Record>() as u32;
+    let (log, timed) = (shared::dynamic(), thread::thread_idx_x() == 0);
+    let mut written = 0;
+    while written < job.windows {
+        let chunk = (job.windows - written).min(LOG_RECORDS);
+        for index in 0..chunk {
+            let entry = log + index * RECORD_BYTES;
+            let start = clock::cycles();
+            link = window(link);
+            // A clock read does not wait for a load, but this store does, and comes before it.
+            // SAFETY: `index` is below `LOG_RECORDS`, and only thread 0 uses the log.
+            unsafe { shared::store_if(timed, entry, link.into() as u32) };
+            let cycles = clock::cycles().wrapping_sub(start);
+            // SAFETY: as above.
+            unsafe { shared::store_if(timed, entry + 4, cycles.min(u32::MAX.into()) as u32) };
+        }
+        if timed {
+            for index in 0..chunk {
+                // SAFETY: `written + chunk` is at most `windows`, which is how many records there are.
+                unsafe {
+                    let entry = shared::to_pointer::<u64>(log + index * RECORD_BYTES).read();
+                    stream::store_past_l1(job.records.skip((written + index).into()).ptr().cast(), entry);
+                }
+            }
+        }
+        written += chunk;
+    }
+    link
+}

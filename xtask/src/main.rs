@@ -1,0 +1,68 @@
+//! Build tasks, run as `cargo xtask`.
+
+mod dist;
+mod ptx;
+mod sass;
+mod tools;
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+use xshell::{Shell, cmd};
+
+/// warpscope's build tasks. None needs a GPU or the CUDA toolkit.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Compile kernels-gpu to the PTX modules in host/ptx
+    BuildKernels {
+        /// Change nothing, and fail if a module is stale
+        #[arg(long)]
+        check: bool,
+    },
+    /// Assemble every module with ptxas, and leave the SASS in target/sass
+    Assemble,
+    /// Run rustfmt's check, and clippy for the host and the GPU
+    Lint,
+    /// Bundle the binary in target/dist, for a machine that has no Rust
+    Dist {
+        /// Add the tests and the benchmarks
+        #[arg(long)]
+        tests: bool,
+    },
+}
+
+fn main() -> ExitCode {
+    let Err(error) = run() else { return ExitCode::SUCCESS };
+    eprintln!("error: {error:#}");
+    ExitCode::FAILURE
+}
+
+fn run() -> Result<()> {
+    let sh = Shell::new()?;
+    sh.change_dir(root());
+    match Task::parse() {
+        Task::BuildKernels { check } => ptx::build_all(&sh, check),
+        Task::Assemble => sass::assemble_all(&sh),
+        Task::Lint => lint(&sh),
+        Task::Dist { tests } => dist::bundle(&sh, tests),
+    }
+}
+
+fn lint(sh: &Shell) -> Result<()> {
+    cmd!(sh, "cargo fmt --all --check").run()?;
+    cmd!(sh, "cargo clippy --workspace --all-targets --locked -- -D warnings").run()?;
+    ptx::lint_all(sh)
+}
+
+/// The workspace's folder.
+fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is in the workspace")
+}
+
+/// A folder for what the tasks make.
+fn scratch(name: &str) -> PathBuf {
+    root().join("target").join(name)
+}

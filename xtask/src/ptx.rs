@@ -1,0 +1,84 @@
+//! How Rust becomes PTX. No other code knows that rustc's own NVPTX back end does it.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use xshell::{Cmd, Shell, cmd};
+
+use crate::{root, scratch, tools};
+
+const TARGET: &str = "nvptx64-nvidia-cuda";
+/// A loop with a constant count is unrolled in full, or the arrays that it indexes would end up in
+/// local memory. No other loop is unrolled, which would triple the size of a module.
+const UNROLLING: &str =
+    "-Cllvm-args=-unroll-threshold=4000 -unroll-runtime=false -unroll-allow-partial=false";
+
+/// A PTX module.
+pub struct Module {
+    /// The oldest compute capability that runs it, as in `sm_70`.
+    pub capability: u32,
+    /// The oldest PTX ISA that has its instructions. A driver refuses one newer than itself.
+    isa: u32,
+}
+
+/// The baseline, and a module for `redux.sync` and clusters.
+pub const MODULES: [Module; 2] = [Module { capability: 70, isa: 63 }, Module { capability: 90, isa: 78 }];
+
+impl Module {
+    /// Where it is committed.
+    pub fn path(&self) -> PathBuf {
+        root().join(format!("host/ptx/sm_{}.ptx", self.capability))
+    }
+
+    fn target_dir(&self) -> PathBuf {
+        scratch("kernels").join(format!("sm_{}", self.capability))
+    }
+
+    /// A cargo command on kernels-gpu for this module.
+    fn cargo<'a>(&self, sh: &'a Shell, subcommand: &str) -> Result<Cmd<'a>> {
+        let (Self { capability, isa }, target_dir) = (self, self.target_dir());
+        let flags = format!("-Ctarget-cpu=sm_{capability}\x1f-Ctarget-feature=+ptx{isa}\x1f{UNROLLING}");
+        Ok(cmd!(sh, "cargo {subcommand} --quiet --package kernels-gpu --lib --profile ptx --target {TARGET}")
+            .arg("-Zbuild-std=core")
+            .arg("--target-dir")
+            .arg(target_dir)
+            // The kernel ABI and inline PTX are unstable features. The host is plain stable Rust.
+            .env("RUSTC_BOOTSTRAP", "1")
+            // This variable outranks all other sources of flags, so a user's cannot change the PTX.
+            .env("CARGO_ENCODED_RUSTFLAGS", flags)
+            .env("__CARGO_TESTS_ONLY_SRC_ROOT", tools::rust_src(sh)?)
+            .quiet())
+    }
+
+    fn compile(&self, sh: &Shell) -> Result<String> {
+        let output = self.target_dir().join("module.ptx");
+        self.cargo(sh, "rustc")?
+            .args(["--crate-type", "staticlib", "--"])
+            .arg(format!("--emit=asm={}", output.display()))
+            .run()?;
+        sh.read_file(output).context("rustc wrote no PTX")
+    }
+}
+
+/// Compiles every module and writes it, or with `check` compares it with the committed one.
+pub fn build_all(sh: &Shell, check: bool) -> Result<()> {
+    for module in &MODULES {
+        let (ptx, path) = (module.compile(sh)?, module.path());
+        if sh.read_file(&path).is_ok_and(|committed| committed == ptx) {
+            eprintln!("{} is up to date", path.display());
+            continue;
+        }
+        ensure!(!check, "{} is stale: run `cargo xtask build-kernels` and commit the result", path.display());
+        sh.write_file(&path, ptx)?;
+        eprintln!("wrote {}", path.display());
+    }
+    Ok(())
+}
+
+/// Runs clippy on the kernels as each module sees them.
+pub fn lint_all(sh: &Shell) -> Result<()> {
+    for module in &MODULES {
+        module.cargo(sh, "clippy")?.args(["--", "-D", "warnings"]).run()?;
+    }
+    Ok(())
+}
