@@ -1,0 +1,94 @@
+//! `--device`: what a command runs on.
+
+use std::str::FromStr;
+
+use warpscope::experiment::Backend;
+use warpscope::gpu::{self, Chaser, Gpu, Info};
+use warpscope::probes::devices;
+use warpscope::report::{Report, Run};
+use warpscope::{Error, Result};
+
+use super::Common;
+
+/// What to tell someone who has no GPU.
+pub const WITHOUT_A_GPU: &str = "This works without one: warpscope transform --device cpu";
+
+/// The value of `--device`.
+#[derive(Clone, Debug, PartialEq)]
+pub enum DeviceChoice {
+    Index(u32),
+    /// The start of a UUID, in lower case and without `GPU-`.
+    Uuid(String),
+    All,
+    Cpu,
+}
+
+impl FromStr for DeviceChoice {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let text = text.trim().to_lowercase();
+        let prefixed = text.strip_prefix("gpu-").or(text.strip_prefix("mig-"));
+        let uuid = prefixed.or((text.len() == 36).then_some(&text));
+        match (text.as_str(), uuid) {
+            ("all", _) => Ok(Self::All),
+            ("cpu", _) => Ok(Self::Cpu),
+            (_, Some(uuid)) if !uuid.is_empty() => Ok(Self::Uuid(uuid.into())),
+            _ => text.parse().map(Self::Index).map_err(|_| "expected an index, a UUID (GPU-...), all or cpu"),
+        }
+    }
+}
+
+impl DeviceChoice {
+    fn gpus(&self) -> Result<Vec<Info>> {
+        match self {
+            Self::Index(index) => Ok(vec![Info::query(*index)?]),
+            Self::All => gpu::devices(),
+            Self::Uuid(start) => {
+                let mut gpus = gpu::devices()?;
+                gpus.retain(|gpu| gpu.uuid.trim_start_matches("GPU-").starts_with(start));
+                match gpus.len() {
+                    1 => Ok(gpus),
+                    count => Err(Error::Input(format!(
+                        "{count} GPUs have a UUID that starts with {start}: see `warpscope devices`"
+                    ))),
+                }
+            }
+            Self::Cpu => Err(Error::Input("only `warpscope transform` runs on the CPU".into())),
+        }
+    }
+}
+
+impl Common {
+    /// Makes a run on each chosen GPU.
+    pub(super) fn on_gpus(&self, probe: impl Fn(&Gpu, &mut Run) -> Result<()>) -> Result<Report> {
+        self.on_each(self.device.as_ref().unwrap_or(&DeviceChoice::Index(0)).gpus()?, probe)
+    }
+
+    /// Makes a run on each chosen device that can run experiments.
+    pub(super) fn on_backends(
+        &self,
+        probe: impl Fn(&mut dyn Backend, &mut Run) -> Result<()>,
+    ) -> Result<Report> {
+        self.on_gpus(|gpu, run| probe(&mut Chaser::new(gpu)?, run))
+    }
+
+    fn on_each(&self, gpus: Vec<Info>, probe: impl Fn(&Gpu, &mut Run) -> Result<()>) -> Result<Report> {
+        let run = |info: Info| {
+            log::info!("opening GPU {}: {}", info.index, info.name);
+            let gpu = Gpu::with_ptx(info, self.ptx)?;
+            let mut run = Run::new((&gpu).into());
+            probe(&gpu, &mut run).map(|()| run)
+        };
+        gpus.into_iter().map(run).collect::<Result<_>>().map(Report::new)
+    }
+}
+
+/// `warpscope devices`.
+pub fn list(common: &Common, limit: Option<u32>) -> Result<Report> {
+    let mut gpus = common.device.as_ref().unwrap_or(&DeviceChoice::All).gpus()?;
+    gpus.truncate(limit.map_or(usize::MAX, |limit| limit as usize));
+    let mut report = common.on_each(gpus, devices::describe)?;
+    devices::add_totals(&mut report);
+    Ok(report)
+}

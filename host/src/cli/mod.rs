@@ -1,0 +1,144 @@
+//! Arguments in, a library call, a renderer out.
+
+mod chase;
+mod constant;
+mod device;
+mod output;
+mod transform;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::{Args, Parser, Subcommand};
+use indicatif::{ProgressBar, ProgressStyle};
+use log::LevelFilter;
+use warpscope::analysis::Center;
+use warpscope::gpu::Ptx;
+use warpscope::probes::{self, Progress};
+use warpscope::report::Report;
+use warpscope::units::Bytes;
+use warpscope::{Error, Result};
+
+use self::device::DeviceChoice;
+use self::output::Outputs;
+
+/// Maps an NVIDIA GPU's memory system: caches, latencies, bandwidths, and which SMs share what
+#[derive(Parser)]
+#[command(
+    version,
+    after_help = "Exit codes: 0 done, 1 a check failed, 2 bad usage or input, 3 no usable GPU."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Map the memory system (the default command)
+    Map,
+    /// List the GPUs, each kernel's resources, and launch shapes
+    Devices {
+        /// Use only the first N GPUs
+        #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+        limit: Option<u32>,
+    },
+    /// Run one pointer chase or a sweep, with per-load traces on request
+    Chase(chase::Args),
+    /// Probe constant memory
+    #[command(subcommand)]
+    Constant(constant::Command),
+    /// Multiply 4-vectors by a matrix, and find the product of least magnitude
+    Transform(transform::Args),
+}
+
+/// Options of every command.
+#[derive(Args)]
+#[command(next_help_heading = "Common options")]
+struct Common {
+    /// A GPU's index or UUID, `all`, or for transform `cpu` [default: 0; for devices, all]
+    #[arg(long, global = true)]
+    device: Option<DeviceChoice>,
+    /// Load this PTX module, not the newest that the GPU runs
+    #[arg(long, global = true, value_name = "MODULE")]
+    ptx: Option<Ptx>,
+    /// Report the mean of the samples, not their median
+    #[arg(short, long, global = true)]
+    mean: bool,
+    #[command(flatten)]
+    outputs: Outputs,
+    /// Log each step to standard error
+    #[arg(short, long, global = true)]
+    verbose: bool,
+    /// Show no progress
+    #[arg(short, long, global = true, conflicts_with = "verbose")]
+    quiet: bool,
+}
+
+impl Common {
+    fn center(&self) -> Center {
+        if self.mean { Center::Mean } else { Center::Median }
+    }
+}
+
+/// Runs the command line.
+pub fn main() -> ExitCode {
+    match run(&Cli::parse()) {
+        Ok(report) => ExitCode::from(u8::from(report.has_failure())),
+        Err(error) => {
+            let mut stderr = std::io::stderr();
+            _ = writeln!(stderr, "error: {error}.");
+            ExitCode::from(match error {
+                Error::Input(_) | Error::Unsupported(_) => 2,
+                Error::NoGpu(_) => {
+                    _ = writeln!(stderr, "{}", device::WITHOUT_A_GPU);
+                    3
+                }
+                _ => 1,
+            })
+        }
+    }
+}
+
+fn run(Cli { command, common }: &Cli) -> Result<Report> {
+    let level = if common.verbose { LevelFilter::Info } else { LevelFilter::Off };
+    env_logger::Builder::new()
+        .filter_level(level)
+        .format(|out, record| writeln!(out, "{}", record.args()))
+        .init();
+    common.outputs.check()?;
+
+    // indicatif draws only on a terminal.
+    let bar = if common.quiet || common.verbose { ProgressBar::hidden() } else { ProgressBar::new(0) };
+    bar.set_style(ProgressStyle::with_template("{bar:40} {pos}/{len} {msg}").expect("the template is valid"));
+    let measured = measure(command.as_ref().unwrap_or(&Command::Map), common, &|done, steps, next| {
+        log::info!("[{}/{steps}] {next}", done + 1);
+        bar.set_length(steps as u64);
+        bar.set_position(done as u64);
+        bar.set_message(next.to_owned());
+    });
+    bar.finish_and_clear();
+
+    let mut report = measured?;
+    report.command = std::env::args_os().map(|arg| arg.to_string_lossy().into_owned()).collect();
+    common.outputs.write(&report)?;
+    Ok(report)
+}
+
+fn measure(command: &Command, common: &Common, progress: Progress) -> Result<Report> {
+    match command {
+        Command::Map => common.on_gpus(|gpu, run| probes::map::map(gpu, common.center(), run, progress)),
+        Command::Devices { limit } => device::list(common, *limit),
+        Command::Chase(args) => args.run(common, progress),
+        Command::Constant(command) => command.run(common, progress),
+        Command::Transform(args) => args.run(common),
+    }
+}
+
+/// Reads a count as people type it: `1000`, `1e6`, `1.5Mi`.
+fn count<T: TryFrom<u64>>(text: &str) -> Result<T, String> {
+    let Bytes(count) = text.parse()?;
+    count.try_into().map_err(|_| "the number is too large".into())
+}

@@ -1,0 +1,297 @@
+//! A latency experiment as plain data, and the backends that run it.
+
+use kernels_gpu::chase::{CONSTANT_BYTES, Chain, Encoding};
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+use crate::error::require;
+use crate::units::{Bytes, GIB};
+
+/// The most links in a chain.
+pub const MAX_LINKS: u64 = 1 << 28;
+/// The most loads between two clock reads.
+pub const MAX_WINDOW_LOADS: u32 = 1 << 22;
+/// The most loads that an experiment times.
+pub const MAX_LOADS: u64 = 1 << 26;
+
+/// The memory that a chain is in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum Space {
+    /// The GPU's own memory
+    Global,
+    /// The block's shared memory
+    Shared,
+    /// Pinned memory of the host
+    Host,
+    /// The 64 KiB of constant memory
+    Constant,
+    /// The shared memory of another SM (sm_90 and later)
+    Remote,
+}
+
+/// The instruction that follows a link.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum Load {
+    /// Cached at all levels; in a space on the chip, that space's own load
+    Ca,
+    /// Cached in L2 and not in L1
+    Cg,
+    /// Not cached, if the memory is the host's
+    Cv,
+    /// Through the read-only path
+    Nc,
+    /// A plain Rust dereference, with no inline PTX
+    Plain,
+    /// An atomic that changes nothing
+    Atomic,
+    /// A texture fetch, whose links are always indices
+    Texture,
+}
+
+/// What a link holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum Links {
+    /// The next link's address (64 bits; 32 in a space on the chip), so that only loads are timed
+    Pointer,
+    /// The next link's 32-bit index, so that address arithmetic is timed too
+    Index,
+}
+
+/// The order in which a chain visits its cells.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum Order {
+    /// By rising address
+    Strided,
+    /// One random cycle through all of them
+    Random,
+}
+
+/// What the caches hold when timing starts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Warm {
+    /// Nothing of the chain.
+    Cold,
+    /// What going round the chain leaves there.
+    Steady,
+    /// What reading the chain by rising address leaves there. A short walk in random order then
+    /// samples how much of it stayed.
+    Filled,
+}
+
+/// Other memory that is read after warming. It evicts the chain if both go through one cache.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Rival {
+    /// How it is read: [`Load::Ca`], [`Load::Nc`] or [`Load::Texture`].
+    pub load: Load,
+    /// How much of it there is.
+    pub bytes: u32,
+}
+
+/// One pointer chase.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Experiment {
+    /// Where the chain is.
+    pub space: Space,
+    /// How it is followed.
+    pub load: Load,
+    /// What its links hold.
+    pub links: Links,
+    /// The bytes that it spans.
+    pub footprint: u64,
+    /// The size of a cell, which holds one link.
+    pub stride: u64,
+    /// Zero puts a link at the start of its cell; any other value at a random multiple of that.
+    pub scatter: u32,
+    /// The order of the cells.
+    pub order: Order,
+    /// Chooses among random orders.
+    pub seed: u32,
+    /// The SM, or `None` for the first that is free.
+    pub sm: Option<u32>,
+    /// Threads that follow the chain, spread evenly round it. The first is timed.
+    pub threads: u32,
+    /// Loads between two clock reads. One is the fine-grained chase, and many the classic one.
+    pub loads: u32,
+    /// How many such windows are timed, one after another.
+    pub windows: u32,
+    /// The state of the caches at the start.
+    pub warm: Warm,
+    /// Whether the walkers wait until every thread has finished warming.
+    pub barriers: bool,
+    /// Memory to read between warming and timing.
+    pub rival: Option<Rival>,
+    /// Shared memory to hold meanwhile, which the GPU takes from L1.
+    pub reserved_shared: u32,
+}
+
+impl Default for Experiment {
+    fn default() -> Self {
+        Self {
+            space: Space::Global,
+            load: Load::Ca,
+            links: Links::Pointer,
+            footprint: 4096,
+            stride: 128,
+            scatter: 0,
+            order: Order::Strided,
+            seed: 1,
+            sm: None,
+            threads: 1,
+            loads: 100_000,
+            windows: 3,
+            warm: Warm::Steady,
+            barriers: true,
+            rival: None,
+            reserved_shared: 0,
+        }
+    }
+}
+
+impl Experiment {
+    /// Checks everything that does not depend on the device.
+    pub fn validate(&self) -> Result<()> {
+        let Self { footprint, stride, loads, windows, .. } = *self;
+        let link = self.encoding().bytes();
+        let loads_allowed = match self.space {
+            Space::Global => true,
+            Space::Host => self.load != Load::Texture,
+            Space::Shared => matches!(self.load, Load::Ca | Load::Plain),
+            Space::Constant | Space::Remote => self.load == Load::Ca,
+        };
+        require!(loads_allowed, "{} loads cannot read {} memory", name(self.load), name(self.space));
+        require!(
+            stride > 0 && stride.is_multiple_of(link),
+            "the stride is {stride} B, but must be a positive multiple of the {link} B that a link takes"
+        );
+        require!(
+            self.scatter == 0
+                || (stride < 4 * GIB
+                    && u64::from(self.scatter).is_multiple_of(link)
+                    && u64::from(self.scatter) <= stride),
+            "links cannot be scattered by {} B in cells of {stride} B",
+            self.scatter
+        );
+        require!(footprint > 0, "the footprint must be at least 1 B");
+        require!(
+            footprint.div_ceil(stride) <= MAX_LINKS,
+            "{} at a stride of {stride} B is more than the limit of {MAX_LINKS} links",
+            Bytes(footprint)
+        );
+        let reach = match (self.space, self.encoding()) {
+            (Space::Constant, _) => CONSTANT_BYTES as u64,
+            (_, Encoding::Index) => 8 * GIB,
+            _ => 1024 * GIB,
+        };
+        require!(
+            footprint <= reach && self.span() <= reach,
+            "a footprint of {} is more than the {} that these links can reach in {} memory",
+            Bytes(footprint),
+            Bytes(reach),
+            name(self.space)
+        );
+        require!(self.threads > 0, "a chase needs at least 1 thread");
+        require!(loads > 0 && windows > 0, "a chase needs at least 1 load and 1 sample");
+        require!(
+            loads <= MAX_WINDOW_LOADS,
+            "{loads} loads in one sample are more than the limit of {MAX_WINDOW_LOADS}"
+        );
+        let total = u64::from(loads) * u64::from(windows);
+        require!(total <= MAX_LOADS, "{total} loads in all are more than the limit of {MAX_LOADS}");
+        Ok(())
+    }
+
+    /// How links are stored.
+    pub(crate) fn encoding(&self) -> Encoding {
+        match (self.links, self.load, self.space) {
+            (Links::Index, ..) | (_, Load::Texture, _) => Encoding::Index,
+            (_, Load::Ca, Space::Shared | Space::Constant | Space::Remote) => Encoding::Address32,
+            _ => Encoding::Address64,
+        }
+    }
+
+    /// The number of links.
+    pub fn link_count(&self) -> u32 {
+        self.footprint.div_ceil(self.stride) as u32
+    }
+
+    /// The memory that the chain needs.
+    pub(crate) fn span(&self) -> u64 {
+        let last_cell = if self.scatter == 0 { self.encoding().bytes() } else { self.stride };
+        u64::from(self.link_count() - 1) * self.stride + last_cell
+    }
+
+    /// The chain, at offset `start` of its memory.
+    pub(crate) fn chain(&self, start: u64) -> Chain {
+        Chain {
+            start,
+            stride: self.stride,
+            links: self.link_count(),
+            shuffle: match self.order {
+                Order::Strided => 0,
+                Order::Random => (kernels_gpu::hash::random(self.seed.into(), 0) as u32).max(1),
+            },
+            scatter: self.scatter,
+            encoding: self.encoding() as u32,
+        }
+    }
+
+    /// The offset of the link that is read `step` loads from the start of the chain.
+    pub fn offset(&self, step: u64) -> u64 {
+        self.chain(0).offset((step % u64::from(self.link_count())) as u32)
+    }
+}
+
+/// The name that the command line has for a choice.
+pub fn name(choice: impl clap::ValueEnum) -> String {
+    choice.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
+}
+
+/// What an experiment found.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Sample {
+    /// Cycles a load in each window, less the timer's own cost.
+    pub cycles: Vec<f64>,
+    /// How far round the chain the first window started.
+    pub first_step: u32,
+    /// The timer's own cost in cycles a window.
+    pub overhead: f64,
+    /// The SM that ran it.
+    pub sm: u32,
+    /// The SM that held the memory, for [`Space::Remote`].
+    pub peer_sm: Option<u32>,
+    /// The SM's clock meanwhile, if it has one.
+    pub clock_mhz: Option<f64>,
+}
+
+/// What bounds a search. These never stand in for its result.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Limits {
+    /// The largest chain in global memory.
+    pub memory: Option<u64>,
+    /// The largest chain in shared memory, and the most that can be reserved.
+    pub shared: Option<u64>,
+}
+
+/// Something that runs experiments.
+pub trait Backend {
+    /// The ids of the SMs, rising.
+    fn sms(&self) -> &[u32];
+
+    /// What bounds a search.
+    fn limits(&self) -> Limits;
+
+    /// Runs a batch, and returns a sample for each experiment. They may run at the same time on
+    /// different SMs, so experiments that would disturb each other go in separate batches.
+    fn run_batch(&mut self, batch: &[Experiment]) -> Result<Vec<Sample>>;
+
+    /// Runs one experiment with the device to itself.
+    fn run(&mut self, experiment: Experiment) -> Result<Sample> {
+        Ok(self.run_batch(&[experiment])?.swap_remove(0))
+    }
+}

@@ -1,0 +1,168 @@
+//! Typed memory on the GPU, and pinned memory on the host.
+
+use std::marker::PhantomData;
+
+use bytemuck::Pod;
+use cust::memory::{AsyncCopyDestination, CopyDestination, DeviceBuffer, DeviceSlice, LockedBuffer};
+use kernels_gpu::Address;
+
+use super::Gpu;
+use super::driver::During;
+use crate::units::Bytes;
+use crate::{Error, Result};
+
+/// An array in a GPU's memory. Copies wait for the work that is queued on that GPU.
+///
+/// cust's own buffers cannot hold the types of a current glam, so this one keeps bytes.
+#[derive(Debug)]
+pub struct Buffer<T> {
+    bytes: DeviceBuffer<u8>,
+    gpu: Gpu,
+    element: PhantomData<T>,
+}
+
+impl<T: Pod> Buffer<T> {
+    /// Allocates `len` elements of zeros.
+    pub fn zeroed(gpu: &Gpu, len: usize) -> Result<Self> {
+        let (size, spare) = (len.saturating_mul(size_of::<T>()), gpu.spare_memory()?);
+        if size as u64 > spare {
+            let (size, spare) = (Bytes(size as u64), Bytes(spare));
+            return Err(Error::Unsupported(format!(
+                "this needs {size} more of the GPU's memory, which has {spare} to spare"
+            )));
+        }
+        let bytes = DeviceBuffer::zeroed(size).during("allocate memory")?;
+        Ok(Self { bytes, gpu: gpu.clone(), element: PhantomData })
+    }
+
+    /// Allocates a copy of `values`.
+    pub fn from_slice(gpu: &Gpu, values: &[T]) -> Result<Self> {
+        let mut buffer = Self::zeroed(gpu, values.len())?;
+        buffer.write(0, values)?;
+        Ok(buffer)
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.bytes.len() / size_of::<T>()
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.bytes.is_empty()
+    }
+
+    /// Copies `values` in, from element `start` on.
+    ///
+    /// # Panics
+    /// If they do not fit.
+    pub fn write(&mut self, start: usize, values: &[T]) -> Result<()> {
+        self.part(start, values.len())?
+            .copy_from(bytemuck::cast_slice::<T, u8>(values))
+            .during("copy to the GPU")
+    }
+
+    /// Fills `values`, from element `start` on.
+    ///
+    /// # Panics
+    /// If the buffer ends first.
+    pub fn read(&self, start: usize, values: &mut [T]) -> Result<()> {
+        let part = self.part(start, values.len())?;
+        part.copy_to(bytemuck::cast_slice_mut::<T, u8>(values))
+            .during("finish the queued work and copy its result")
+    }
+
+    /// Copies the first `len` elements out.
+    pub fn to_vec(&self, len: usize) -> Result<Vec<T>> {
+        let mut values = vec![T::zeroed(); len];
+        self.read(0, &mut values).map(|()| values)
+    }
+
+    /// Sets every bit of the first `len` elements, so that a kernel that writes nothing is caught.
+    pub fn poison(&mut self, len: usize) -> Result<()> {
+        self.part(0, len)?.set_8(0xff).during("fill memory")
+    }
+
+    /// Queues the driver's own copy of `source`, which has the same length.
+    pub fn enqueue_copy_from(&mut self, source: &Self) -> Result<()> {
+        let stream = self.gpu.stream()?;
+        // SAFETY: the host reaches either buffer only by calls that wait for the stream, freeing included.
+        unsafe { self.bytes.async_copy_from(&source.bytes, stream) }.during("queue a copy")
+    }
+
+    /// Whether it is in the memory of `gpu`.
+    pub(super) fn is_on(&self, gpu: &Gpu) -> bool {
+        std::sync::Arc::ptr_eq(&self.gpu.0, &gpu.0)
+    }
+
+    pub(super) fn address(&self) -> Address<T> {
+        Address::new(self.bytes.as_device_ptr().as_raw())
+    }
+
+    fn part(&self, start: usize, len: usize) -> Result<DeviceSlice<u8>> {
+        self.gpu.bind()?;
+        Ok(self.bytes.index(start * size_of::<T>()..(start + len) * size_of::<T>()))
+    }
+
+    /// Makes room for `len` elements. If that takes a new allocation, the contents become zeros.
+    pub(super) fn reserve(&mut self, len: usize) -> Result<()> {
+        if len > self.len() {
+            let gpu = self.gpu.clone();
+            *self = Self::zeroed(&gpu, 0)?;
+            *self = Self::zeroed(&gpu, len)?;
+        }
+        Ok(())
+    }
+}
+
+impl<T> Drop for Buffer<T> {
+    fn drop(&mut self) {
+        // Queued work may still use the memory. An error here has reached, or will reach, a caller.
+        _ = self.gpu.synchronize();
+    }
+}
+
+/// Page-locked host memory. With unified addressing, the GPU reaches it at the host's address.
+#[derive(Debug)]
+pub(super) struct Pinned<T> {
+    bytes: LockedBuffer<u8>,
+    gpu: Gpu,
+    element: PhantomData<T>,
+}
+
+impl<T: Pod> Pinned<T> {
+    /// Allocates `len` elements of zeros, and at least one.
+    pub fn zeroed(gpu: &Gpu, len: usize) -> Result<Self> {
+        gpu.bind()?;
+        let bytes = LockedBuffer::new(&0, len.max(1) * size_of::<T>()).during("pin host memory")?;
+        Ok(Self { bytes, gpu: gpu.clone(), element: PhantomData })
+    }
+
+    pub fn len(&self) -> usize {
+        self.bytes.len() / size_of::<T>()
+    }
+
+    /// The elements. No queued work may be using them.
+    pub fn as_mut_slice(&mut self) -> &mut [T] {
+        bytemuck::cast_slice_mut(&mut self.bytes)
+    }
+
+    pub fn address(&mut self) -> Address<T> {
+        Address::new(self.bytes.as_mut_ptr() as u64)
+    }
+
+    /// As [`Buffer::reserve`].
+    pub fn reserve(&mut self, len: usize) -> Result<()> {
+        if len > self.len() {
+            *self = Self::zeroed(&self.gpu.clone(), len)?;
+        }
+        Ok(())
+    }
+}
+
+impl<T> Drop for Pinned<T> {
+    fn drop(&mut self) {
+        // As for `Buffer`.
+        _ = self.gpu.synchronize();
+    }
+}

@@ -1,0 +1,103 @@
+//! The backend that runs experiments on silicon.
+
+mod launch;
+mod overhead;
+mod plan;
+mod texture;
+mod verify;
+
+use std::collections::HashMap;
+
+use kernels_gpu::chase::{Encoding, LOG_BYTES, Record, Slot};
+
+use self::overhead::Overhead;
+use self::plan::Plan;
+use super::buffer::Pinned;
+use super::{Buffer, Gpu};
+use crate::Result;
+use crate::analysis::median;
+use crate::experiment::{Backend, Experiment, Limits, Load, Sample, Space};
+
+/// Runs experiments on a GPU, and checks each against the CPU's walk of the same chain.
+#[derive(Debug)]
+pub struct Chaser {
+    sms: Vec<u32>,
+    limits: Limits,
+    /// The last clock rate that was measured, for experiments too short to have their own.
+    clock_mhz: f64,
+    overheads: HashMap<(Space, Load, Encoding), Overhead>,
+    /// Chains in global memory. A lone chain always starts at its start.
+    arena: Buffer<u8>,
+    /// Chains in host memory.
+    pinned: Pinned<u8>,
+    /// What is read to empty L2.
+    scrubber: Buffer<u8>,
+    slots: Buffer<Slot>,
+    claimed: Buffer<u32>,
+    records: Buffer<Record>,
+    gpu: Gpu,
+}
+
+impl Chaser {
+    /// Warms the GPU up and finds its SMs.
+    pub fn new(gpu: &Gpu) -> Result<Self> {
+        let shared = gpu.info().block_shared_limit - LOG_BYTES;
+        Ok(Self {
+            clock_mhz: gpu.warm_up()?,
+            sms: gpu.sm_ids()?,
+            limits: Limits { memory: Some(gpu.spare_memory()?), shared: Some(shared.into()) },
+            overheads: HashMap::new(),
+            arena: Buffer::zeroed(gpu, 0)?,
+            pinned: Pinned::zeroed(gpu, 0)?,
+            scrubber: Buffer::zeroed(gpu, 0)?,
+            slots: Buffer::zeroed(gpu, 0)?,
+            claimed: Buffer::zeroed(gpu, 1)?,
+            records: Buffer::zeroed(gpu, 0)?,
+            gpu: gpu.clone(),
+        })
+    }
+
+    /// Measures the timer's cost in the very code that `experiment` will run, whatever the driver's
+    /// compiler made of it.
+    fn overhead(&mut self, experiment: &Experiment) -> Result<Overhead> {
+        // Host memory is read by the same code as global memory, and is noisier.
+        let space = if experiment.space == Space::Host { Space::Global } else { experiment.space };
+        let Experiment { load, links, .. } = *experiment;
+        let key = (space, load, experiment.encoding());
+        if let Some(&known) = self.overheads.get(&key) {
+            return Ok(known);
+        }
+        let overhead = Overhead::measure(|loads: u32| -> Result<f64> {
+            let one_link =
+                Experiment { space, load, links, footprint: 8, loads, windows: 64, ..Experiment::default() };
+            let plan = Plan::first_of(&[one_link], &self.sms, self.limits)?;
+            Ok(median(&self.launch(&plan)?[0].cycles) * f64::from(loads))
+        })?;
+        self.overheads.insert(key, overhead);
+        Ok(overhead)
+    }
+}
+
+impl Backend for Chaser {
+    fn sms(&self) -> &[u32] {
+        &self.sms
+    }
+
+    fn limits(&self) -> Limits {
+        self.limits
+    }
+
+    fn run_batch(&mut self, batch: &[Experiment]) -> Result<Vec<Sample>> {
+        let mut samples = Vec::with_capacity(batch.len());
+        while samples.len() < batch.len() {
+            let plan = Plan::first_of(&batch[samples.len()..], &self.sms, self.limits)?;
+            for (placed, mut sample) in plan.jobs.iter().zip(self.launch(&plan)?) {
+                let (overhead, loads) = (self.overhead(&placed.experiment)?, placed.experiment.loads);
+                sample.overhead = overhead.of(loads);
+                sample.cycles.iter_mut().for_each(|cycles| *cycles -= sample.overhead / f64::from(loads));
+                samples.push(sample);
+            }
+        }
+        Ok(samples)
+    }
+}

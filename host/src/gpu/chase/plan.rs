@@ -1,0 +1,228 @@
+//! Lays experiments out for one launch: an SM, memory and records for each. No driver call is made.
+
+use kernels_gpu::Address;
+use kernels_gpu::chase::{CONSTANT_BYTES, Chain, Job, Record, flag, rival};
+
+use crate::error::require;
+use crate::experiment::{Experiment, Limits, Load, Rival, Space, Warm};
+use crate::units::{Bytes, GIB, MIB};
+use crate::{Error, Result};
+
+/// Chains that run together start a page apart, so that each maps to cache sets as a lone one does.
+const ALIGNMENT: u64 = 2 * MIB;
+/// Experiments share a launch only while they fit in this much memory.
+const BATCH_BYTES: u64 = 512 * MIB;
+/// The most host memory that a chain may pin.
+const HOST_BYTES: u64 = 8 * GIB;
+/// A chain this short is walked once before timing, and a window this short is run once.
+const SHORT: u32 = 4096;
+
+/// An experiment's place in a launch.
+#[derive(Clone, Copy, Debug)]
+pub struct Placed {
+    pub experiment: Experiment,
+    pub sm: u32,
+    pub chain: Chain,
+    /// Windows that are run first and dropped.
+    pub lead_in: u32,
+    pub first_record: usize,
+    rival_start: u64,
+}
+
+/// Experiments that one launch runs together. They share a kernel.
+#[derive(Clone, Debug, Default)]
+pub struct Plan {
+    pub jobs: Vec<Placed>,
+    /// Global memory, for chains and rivals.
+    pub arena_bytes: u64,
+    /// Host memory, for chains.
+    pub host_bytes: u64,
+    /// Shared memory of each block, beyond the log.
+    pub shared_bytes: u64,
+    pub records: usize,
+}
+
+impl Plan {
+    /// Plans as many experiments from the front of `batch` as can run together, and at least one.
+    pub fn first_of(batch: &[Experiment], sms: &[u32], limits: Limits) -> Result<Self> {
+        let budget = limits.memory.unwrap_or(u64::MAX).min(BATCH_BYTES);
+        let mut plan = Self::default();
+        for experiment in batch {
+            check(experiment, sms, limits)?;
+            let is_free = |sm: &u32| plan.jobs.iter().all(|job| job.sm != *sm);
+            let Some(sm) =
+                experiment.sm.as_ref().map_or(sms, std::slice::from_ref).iter().copied().find(is_free)
+            else {
+                break;
+            };
+            if !plan.jobs.is_empty() && !plan.has_room_for(experiment, budget) {
+                break;
+            }
+            plan.add(*experiment, sm);
+        }
+        Ok(plan)
+    }
+
+    /// The experiment that stands for all in the choice of kernel.
+    pub fn leader(&self) -> &Experiment {
+        &self.jobs[0].experiment
+    }
+
+    fn has_room_for(&self, next: &Experiment, budget: u64) -> bool {
+        let kind = |experiment: &Experiment| (experiment.space, experiment.load, experiment.reserved_shared);
+        kind(self.leader()) == kind(next)
+            && matches!(next.space, Space::Global | Space::Shared)
+            && self.arena_bytes + next.span() + 2 * ALIGNMENT <= budget
+    }
+
+    fn add(&mut self, experiment: Experiment, sm: u32) {
+        let take = |used: &mut u64, bytes: u64| {
+            let start = used.next_multiple_of(ALIGNMENT);
+            *used = start + bytes;
+            start
+        };
+        let rival_start = experiment.rival.map_or(0, |rival| take(&mut self.arena_bytes, rival.bytes.into()));
+        let start = match experiment.space {
+            Space::Global => take(&mut self.arena_bytes, experiment.span()),
+            Space::Host => take(&mut self.host_bytes, experiment.span()),
+            Space::Shared | Space::Remote | Space::Constant => 0,
+        };
+        self.shared_bytes = self.shared_bytes.max(shared_bytes(&experiment));
+        let lead_in = lead_in(&experiment);
+        let chain = experiment.chain(start);
+        self.jobs.push(Placed { experiment, sm, chain, lead_in, first_record: self.records, rival_start });
+        self.records += (lead_in + experiment.windows) as usize;
+    }
+}
+
+fn shared_bytes(experiment: &Experiment) -> u64 {
+    let chain = if matches!(experiment.space, Space::Shared | Space::Remote) { experiment.span() } else { 0 };
+    chain.max(experiment.reserved_shared.into())
+}
+
+/// Warming by the whole block is not quite in order, and leaves the timed loop's own instructions
+/// uncached. Dropping the first windows mends both, where they are short enough to matter.
+fn lead_in(experiment: &Experiment) -> u32 {
+    let links = experiment.link_count();
+    match experiment.warm {
+        Warm::Steady if experiment.rival.is_none() && experiment.loads <= SHORT => {
+            if links <= SHORT {
+                links.div_ceil(experiment.loads)
+            } else {
+                1
+            }
+        }
+        _ => 0,
+    }
+}
+
+fn check(experiment: &Experiment, sms: &[u32], limits: Limits) -> Result<()> {
+    experiment.validate()?;
+    if let Some(sm) = experiment.sm {
+        require!(experiment.space != Space::Remote, "the GPU chooses the SMs of a chase in remote memory");
+        require!(
+            sms.contains(&sm),
+            "there is no SM {sm}: this GPU has {}, with ids up to {}",
+            sms.len(),
+            sms[sms.len() - 1]
+        );
+    }
+    if let Some(Rival { load, bytes }) = experiment.rival {
+        require!(
+            matches!(load, Load::Ca | Load::Nc | Load::Texture),
+            "a rival is read by ca, nc or texture loads"
+        );
+        require!(u64::from(bytes) <= BATCH_BYTES, "a rival is at most {}", Bytes(BATCH_BYTES));
+    }
+    let chain_limit = match experiment.space {
+        Space::Global => limits.memory,
+        Space::Host => Some(HOST_BYTES),
+        Space::Constant => Some(CONSTANT_BYTES as u64),
+        Space::Shared | Space::Remote => limits.shared,
+    };
+    for (bytes, limit) in
+        [(experiment.span(), chain_limit), (experiment.reserved_shared.into(), limits.shared)]
+    {
+        if let Some(limit) = limit.filter(|&limit| bytes > limit) {
+            let (bytes, limit) = (Bytes(bytes), Bytes(limit));
+            return Err(Error::Unsupported(format!(
+                "the chase needs {bytes}, and that space has room for {limit}"
+            )));
+        }
+    }
+    Ok(())
+}
+
+impl Placed {
+    /// Windows that the kernel times.
+    pub fn windows(&self) -> u32 {
+        self.lead_in + self.experiment.windows
+    }
+
+    /// The kernel's view of it. `base` is the address of the memory that holds the chain.
+    pub fn job(&self, base: u64, records: Address<Record>) -> Job {
+        let Experiment { space, warm, barriers, threads, loads, rival, .. } = self.experiment;
+        let flags = [
+            (flag::BARRIERS, barriers),
+            (flag::IN_SHARED, space == Space::Shared),
+            (flag::WARM_BY_ADDRESS, warm == Warm::Filled),
+        ];
+        Job {
+            chain: self.chain,
+            base,
+            records: records.skip(self.first_record as u64),
+            walkers: threads,
+            loads,
+            windows: self.windows(),
+            // The first pass clears out what building the chain left behind.
+            warm_passes: if warm == Warm::Cold { 0 } else { 2 },
+            flags: flags.into_iter().filter(|&(_, set)| set).map(|(bit, _)| bit).sum(),
+            rival_path: match rival.map(|rival| rival.load) {
+                Some(Load::Nc) => rival::READ_ONLY,
+                Some(Load::Texture) => rival::TEXTURE,
+                _ => rival::GLOBAL,
+            },
+            rival_start: self.rival_start as u32,
+            rival_bytes: rival.map_or(0, |rival| rival.bytes),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SMS: [u32; 3] = [0, 2, 7];
+    const LIMITS: Limits = Limits { memory: Some(GIB), shared: Some(48 << 10) };
+
+    #[test]
+    fn experiments_that_run_together_share_no_sm_memory_or_record() {
+        let batch = [Experiment { footprint: 3 * MIB, loads: 1, windows: 700, ..Experiment::default() }; 5];
+        let plan = Plan::first_of(&batch, &SMS, LIMITS).unwrap();
+        assert_eq!(plan.jobs.iter().map(|job| job.sm).collect::<Vec<_>>(), SMS);
+        for pair in plan.jobs.windows(2) {
+            assert!(pair[0].chain.start + pair[0].experiment.span() <= pair[1].chain.start);
+            assert_eq!(pair[0].first_record + pair[0].windows() as usize, pair[1].first_record);
+        }
+        assert_eq!(plan.arena_bytes, plan.jobs[2].chain.start + batch[2].span());
+    }
+
+    #[test]
+    fn another_kernel_or_a_taken_sm_waits_for_the_next_launch() {
+        let first = Experiment { sm: Some(2), ..Experiment::default() };
+        for second in [first, Experiment { load: Load::Cg, ..Experiment::default() }] {
+            assert_eq!(Plan::first_of(&[first, second], &SMS, LIMITS).unwrap().jobs.len(), 1);
+        }
+    }
+
+    #[test]
+    fn what_the_device_lacks_is_named() {
+        let error = |experiment| Plan::first_of(&[experiment], &SMS, LIMITS).unwrap_err().to_string();
+        assert!(error(Experiment { sm: Some(1), ..Experiment::default() }).contains("no SM 1"));
+        assert!(error(Experiment { footprint: 2 * GIB, ..Experiment::default() }).contains("room for 1 GiB"));
+        assert!(
+            error(Experiment { space: Space::Shared, footprint: MIB, ..Experiment::default() })
+                .contains("48 KiB")
+        );
+    }
+}

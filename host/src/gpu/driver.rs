@@ -1,0 +1,109 @@
+//! Finds and starts the driver, and turns its answers into errors.
+
+use std::ffi::{CStr, c_char, c_int};
+use std::sync::OnceLock;
+
+use cust::error::CudaResult;
+use cust::sys::{self, CUresult};
+use libloading::Library;
+
+use crate::{Error, Result};
+
+const LIBRARY: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
+/// The CUDA version whose driver calls the bindings use, as the driver numbers it.
+const OLDEST_VERSION: c_int = 11_040;
+
+/// The started driver.
+pub struct Driver {
+    library: Library,
+    /// The newest CUDA version that it supports, as 1000 × major + 10 × minor.
+    pub version: c_int,
+}
+
+impl Driver {
+    /// Starts the driver, once. Call it before any of cust, which panics if the library is missing.
+    pub fn get() -> Result<&'static Self> {
+        static DRIVER: OnceLock<Result<Driver, String>> = OnceLock::new();
+        DRIVER.get_or_init(Self::start).as_ref().map_err(|cause| Error::NoGpu(cause.clone()))
+    }
+
+    fn start() -> Result<Self, String> {
+        // SAFETY: the driver's library is made to be loaded this way.
+        let library = unsafe { Library::new(LIBRARY) }.map_err(|_| {
+            format!(
+                "the NVIDIA driver ({LIBRARY}) was not found. Install it, or in a container pass the GPU in"
+            )
+        })?;
+        let mut version = 0;
+        // SAFETY: `version` outlives the call, which is allowed before `cuInit`.
+        unsafe { sys::cuDriverGetVersion(&raw mut version) };
+        if version < OLDEST_VERSION {
+            return Err("the NVIDIA driver is older than CUDA 11.4. Install release 470 or later".into());
+        }
+        // cust turns codes newer than itself into "unknown", and a mismatched driver is one of those.
+        // SAFETY: the flags must be zero.
+        match unsafe { sys::cuInit(0) } {
+            CUresult::CUDA_SUCCESS => Ok(Self { library, version }),
+            code => {
+                Err(format!("the driver says: {}. Check nvidia-smi and CUDA_VISIBLE_DEVICES", describe(code)))
+            }
+        }
+    }
+
+    /// Sets a kernel's attribute by number, because the bindings lack those for clusters.
+    pub fn set_function_attribute(
+        &self,
+        function: sys::CUfunction,
+        attribute: c_int,
+        value: c_int,
+    ) -> Result<()> {
+        type Call = unsafe extern "C" fn(sys::CUfunction, c_int, c_int) -> c_int;
+        const ACTION: &str = "configure a kernel";
+        // SAFETY: this is the call's signature in cuda.h, with its two enums as the ints that they are.
+        let code = unsafe {
+            let call = self.library.get::<Call>(b"cuFuncSetAttribute");
+            call.map_err(|error| Error::Driver { action: ACTION, cause: error.to_string() })?(
+                function, attribute, value,
+            )
+        };
+        match code {
+            0 => Ok(()),
+            code => Err(Error::Driver {
+                action: ACTION,
+                cause: format!("error {code} for attribute {attribute}"),
+            }),
+        }
+    }
+}
+
+fn describe(code: CUresult) -> String {
+    let mut text: *const c_char = std::ptr::null();
+    // SAFETY: on success the driver points `text` at a static string that ends in a zero.
+    unsafe {
+        match sys::cuGetErrorString(code, &raw mut text) {
+            CUresult::CUDA_SUCCESS => CStr::from_ptr(text).to_string_lossy().into_owned(),
+            _ => format!("error {}", code as u32),
+        }
+    }
+}
+
+/// Says what a driver call was for, if it fails.
+pub trait During<T> {
+    /// `action` completes "the CUDA driver could not".
+    fn during(self, action: &'static str) -> Result<T>;
+}
+
+impl<T> During<T> for CudaResult<T> {
+    fn during(self, action: &'static str) -> Result<T> {
+        self.map_err(|error| Error::Driver { action, cause: error.to_string() })
+    }
+}
+
+impl During<()> for CUresult {
+    fn during(self, action: &'static str) -> Result<()> {
+        match self {
+            Self::CUDA_SUCCESS => Ok(()),
+            code => Err(Error::Driver { action, cause: describe(code) }),
+        }
+    }
+}

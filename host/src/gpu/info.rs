@@ -1,0 +1,104 @@
+//! What the driver says about each GPU.
+
+use cust::device::{Device, DeviceAttribute};
+use cust::sys::{self, CUdevice_attribute};
+use uuid::Uuid;
+
+use super::driver::{Driver, During};
+use crate::error::require;
+use crate::{Error, Result};
+
+/// A GPU's attributes. Sizes are in bytes.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Info {
+    /// Its place among the GPUs that CUDA shows.
+    pub index: u32,
+    /// Its model.
+    pub name: String,
+    /// Its UUID, as nvidia-smi prints it.
+    pub uuid: String,
+    /// The newest CUDA version that the driver supports.
+    pub cuda_version: String,
+    /// Its compute capability, major and minor.
+    pub capability: (u32, u32),
+    /// The SMs' peak clock.
+    pub clock_mhz: f64,
+    /// Global memory.
+    pub memory: u64,
+    /// The number of SMs.
+    pub sms: u32,
+    /// Threads in a warp.
+    pub warp_size: u32,
+    /// The most threads in a block.
+    pub block_threads: u32,
+    /// The shared memory that a block gets without asking for more.
+    pub block_shared: u32,
+    /// The shared memory that a block can ask for.
+    pub block_shared_limit: u32,
+    /// The shared memory of an SM.
+    pub sm_shared: u32,
+    /// Constant memory.
+    pub constant: u32,
+    /// The most 32-bit registers that a block can use.
+    pub block_registers: u32,
+    /// L2.
+    pub l2: u64,
+    pub(super) device: Device,
+}
+
+/// Every GPU that CUDA shows. There is at least one, or this fails.
+pub fn devices() -> Result<Vec<Info>> {
+    (0..count()?).map(Info::query).collect()
+}
+
+fn count() -> Result<u32> {
+    Driver::get()?;
+    match Device::num_devices().during("count the GPUs")? {
+        0 => Err(Error::NoGpu("the driver shows none. Check nvidia-smi and CUDA_VISIBLE_DEVICES".into())),
+        count => Ok(count),
+    }
+}
+
+impl Info {
+    /// Asks the driver about the GPU with this index.
+    pub fn query(index: u32) -> Result<Self> {
+        const ACTION: &str = "describe the GPU";
+        let count = count()?;
+        require!(index < count, "there is no GPU {index}: the indices are 0 to {}", count - 1);
+        let device = Device::get_device(index).during(ACTION)?;
+        let get = |attribute| device.get_attribute(attribute).during(ACTION).map(|value| value as u32);
+
+        // cust knows neither of these. The second version of the UUID call tells MIG instances apart.
+        let (mut uuid, mut block_shared_limit) = (sys::CUuuid { bytes: [0; 16] }, 0);
+        let opt_in = CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN;
+        // SAFETY: both pointers outlive the calls.
+        unsafe {
+            sys::cuDeviceGetUuid_v2(&raw mut uuid, device.as_raw()).during(ACTION)?;
+            sys::cuDeviceGetAttribute(&raw mut block_shared_limit, opt_in, device.as_raw()).during(ACTION)?;
+        }
+        let version = Driver::get()?.version;
+        Ok(Self {
+            index,
+            name: device.name().during(ACTION)?,
+            uuid: format!("GPU-{}", Uuid::from_bytes(bytemuck::cast(uuid.bytes))),
+            cuda_version: format!("{}.{}", version / 1000, version % 1000 / 10),
+            capability: (
+                get(DeviceAttribute::ComputeCapabilityMajor)?,
+                get(DeviceAttribute::ComputeCapabilityMinor)?,
+            ),
+            clock_mhz: f64::from(get(DeviceAttribute::ClockRate)?) / 1000.0,
+            memory: device.total_memory().during(ACTION)? as u64,
+            sms: get(DeviceAttribute::MultiprocessorCount)?,
+            warp_size: get(DeviceAttribute::WarpSize)?,
+            block_threads: get(DeviceAttribute::MaxThreadsPerBlock)?,
+            block_shared: get(DeviceAttribute::MaxSharedMemoryPerBlock)?,
+            block_shared_limit: block_shared_limit as u32,
+            sm_shared: get(DeviceAttribute::MaxSharedMemoryPerMultiprocessor)?,
+            constant: get(DeviceAttribute::TotalConstantMemory)?,
+            block_registers: get(DeviceAttribute::MaxRegistersPerBlock)?,
+            l2: get(DeviceAttribute::L2CacheSize)?.into(),
+            device,
+        })
+    }
+}

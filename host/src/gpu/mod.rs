@@ -1,0 +1,101 @@
+//! The GPU, through cust. All of the host's unsafe code is in this module.
+
+mod buffer;
+mod chase;
+mod driver;
+mod info;
+mod kernel;
+mod ptx;
+mod survey;
+mod timer;
+mod transform;
+
+use std::sync::Arc;
+
+pub use buffer::Buffer;
+pub use chase::Chaser;
+use cust::context::{Context, CurrentContext};
+use cust::module::Module;
+use cust::stream::{Stream, StreamFlags};
+use driver::During;
+pub use info::{Info, devices};
+pub use kernel::{Resources, Shape};
+pub use ptx::Ptx;
+pub use timer::Timer;
+pub use transform::{Transformer, Variant};
+
+use crate::Result;
+
+/// One GPU with the kernels loaded. Clones share it, and its one stream.
+#[derive(Clone, Debug)]
+pub struct Gpu(Arc<Inner>);
+
+#[derive(Debug)]
+struct Inner {
+    info: Info,
+    ptx: Ptx,
+    module: Module,
+    stream: Stream,
+    // Last, so that it outlives what was made in it.
+    context: Context,
+}
+
+impl Gpu {
+    /// Opens the GPU with this index, with the newest module that it can run.
+    pub fn open(index: u32) -> Result<Self> {
+        Self::with_ptx(Info::query(index)?, None)
+    }
+
+    /// Opens a GPU with a chosen module, or with the newest that it can run.
+    pub fn with_ptx(info: Info, ptx: Option<Ptx>) -> Result<Self> {
+        let ptx = Ptx::choose(info.capability, ptx)?;
+        let context = Context::new(info.device).map_err(|error| {
+            crate::Error::NoGpu(format!(
+                "{} cannot be opened: {error}. Another process may hold it",
+                info.name
+            ))
+        })?;
+        let module = Module::from_ptx(ptx.text(), &[]).during("compile the kernels")?;
+        // cust makes every stream a blocking one, so plain copies wait for what is queued here.
+        let stream = Stream::new(StreamFlags::DEFAULT, None).during("create a stream")?;
+        Ok(Self(Arc::new(Inner { info, ptx, module, stream, context })))
+    }
+
+    /// What the driver says about it.
+    pub fn info(&self) -> &Info {
+        &self.0.info
+    }
+
+    /// The module that is loaded.
+    pub fn ptx(&self) -> Ptx {
+        self.0.ptx
+    }
+
+    /// The bytes that one more allocation may take. A tenth of what is free is left to others.
+    pub fn spare_memory(&self) -> Result<u64> {
+        self.bind()?;
+        let (free, _total) = cust::memory::mem_get_info().during("say how much memory is free")?;
+        Ok(free as u64 / 10 * 9)
+    }
+
+    /// Waits for everything that is queued.
+    pub fn synchronize(&self) -> Result<()> {
+        self.stream()?.synchronize().during("finish the queued work")
+    }
+
+    /// Makes this the calling thread's GPU, which every driver call needs.
+    fn bind(&self) -> Result<()> {
+        CurrentContext::set_current(&self.0.context).during("switch to the GPU's context")
+    }
+
+    fn stream(&self) -> Result<&Stream> {
+        self.bind().map(|()| &self.0.stream)
+    }
+}
+
+impl Drop for Inner {
+    fn drop(&mut self) {
+        // The fields free themselves in the current context. If that fails, nothing can be done.
+        _ = CurrentContext::set_current(&self.context);
+    }
+}

@@ -1,0 +1,86 @@
+//! Which SMs there are, and how fast their clock runs.
+
+use kernels_gpu::harness::{SURVEY, SURVEY_CLUSTERS, Span, SurveyParams};
+
+use super::kernel::Kernel;
+use super::{Buffer, Gpu, Ptx, Shape};
+use crate::analysis::median;
+use crate::{Error, Result};
+
+/// A span this long gives the clock to 0.5%, even if the wall clock ticks once a microsecond.
+const CLOCK_SPAN: u64 = 200_000;
+
+/// The SM's clock during `span`, if that was long enough to tell.
+pub(super) fn clock_mhz(span: &Span) -> Option<f64> {
+    (span.nanoseconds >= CLOCK_SPAN).then(|| span.cycles as f64 * 1e3 / span.nanoseconds as f64)
+}
+
+impl Gpu {
+    /// Keeps every SM busy until the clock stops rising, and returns it in MHz.
+    pub fn warm_up(&self) -> Result<f64> {
+        const ROUND: u64 = 2_000_000;
+        const MOST_ROUNDS: usize = 100;
+        const STEADY_ROUNDS: usize = 10;
+        let mut clocks = Vec::new();
+        loop {
+            let rates: Vec<f64> = self.survey(ROUND)?.iter().filter_map(clock_mhz).collect();
+            if rates.is_empty() {
+                return Err(Error::Verification("the kernel that warms the GPU up left no record".into()));
+            }
+            let clock = median(&rates);
+            let steady =
+                clocks.iter().rev().nth(STEADY_ROUNDS).is_some_and(|&earlier| clock <= earlier * 1.005);
+            if steady || clock >= self.info().clock_mhz * 0.995 || clocks.len() == MOST_ROUNDS {
+                return Ok(clock);
+            }
+            clocks.push(clock);
+        }
+    }
+
+    /// The ids of the SMs that run this process's blocks, rising.
+    pub fn sm_ids(&self) -> Result<Vec<u32>> {
+        let mut ids: Vec<u32> = self.survey(1)?.iter().map(|span| span.sm as u32).collect();
+        ids.sort_unstable();
+        ids.dedup();
+        Ok(ids)
+    }
+
+    /// The SMs of each cluster of `size` blocks, in a launch that fills the GPU with them.
+    pub fn clusters(&self, size: u32) -> Result<Vec<Vec<u32>>> {
+        self.require_clusters()?;
+        let kernel = self.kernel(&SURVEY_CLUSTERS)?.in_clusters_of(size)?;
+        let shape = Shape { blocks: (4 * self.info().sms).next_multiple_of(size), threads: 32 };
+        let spans = self.spans(&kernel, shape, 1)?;
+        Ok(spans
+            .chunks(size as usize)
+            .map(|cluster| cluster.iter().map(|span| span.sm as u32).collect())
+            .collect())
+    }
+
+    pub(super) fn require_clusters(&self) -> Result<()> {
+        let unsupported = || Error::Unsupported("thread-block clusters need sm_90 or later".into());
+        (self.ptx() >= Ptx::Sm90).then_some(()).ok_or_else(unsupported)
+    }
+
+    /// Fills the GPU with blocks that each stay for `stay` nanoseconds.
+    fn survey(&self, stay: u64) -> Result<Vec<Span>> {
+        let kernel = self.kernel(&SURVEY)?;
+        self.spans(&kernel, kernel.filling(kernel.max_threads()?)?, stay)
+    }
+
+    fn spans(&self, kernel: &Kernel<SurveyParams>, shape: Shape, stay: u64) -> Result<Vec<Span>> {
+        let arrived = Buffer::zeroed(self, 1)?;
+        let spans = Buffer::zeroed(self, shape.blocks as usize)?;
+        // SAFETY: the counter is zero, and there is a span for each block.
+        unsafe {
+            kernel.launch(shape, SurveyParams { arrived: arrived.address(), spans: spans.address(), stay })?
+        };
+        let spans = spans.to_vec(spans.len())?;
+        match spans.iter().position(|span| span.nanoseconds < stay) {
+            Some(block) => {
+                Err(Error::Verification(format!("block {block} of the survey of SMs left no record")))
+            }
+            None => Ok(spans),
+        }
+    }
+}

@@ -1,0 +1,20 @@
+//! Maps an NVIDIA GPU's memory system, with kernels written in Rust.
+//!
+//! Data flows one way. A [probe](probes) plans [experiments](experiment), a backend such as the
+//! [GPU](gpu) runs them, [analysis] turns their samples into numbers, and the probe puts those in a
+//! [report].
+
+#![deny(unsafe_code)]
+
+pub mod analysis;
+mod error;
+pub mod experiment;
+#[allow(unsafe_code)]
+pub mod gpu;
+pub mod probes;
+pub mod report;
+pub mod transform;
+pub mod units;
+
+pub use error::{Error, Result};
+pub use glam;

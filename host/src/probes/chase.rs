@@ -1,0 +1,191 @@
+//! How long does a load take, at each footprint?
+
+use std::collections::BTreeMap;
+
+use super::Progress;
+use crate::Result;
+use crate::analysis::{Center, Stats};
+use crate::error::require;
+use crate::experiment::{Backend, Experiment, MAX_LOADS, Sample};
+use crate::report::{Fact, Run, Series, Unit};
+use crate::units::Bytes;
+
+/// The most footprints in a sweep.
+pub const MAX_POINTS: usize = 1 << 14;
+
+/// An experiment, and what it found.
+#[derive(Clone, Debug)]
+pub struct Point {
+    /// The experiment.
+    pub experiment: Experiment,
+    /// Its sample.
+    pub sample: Sample,
+    /// The summary of its cycles a load.
+    pub cycles: Stats,
+}
+
+impl Point {
+    /// The summary in nanoseconds, if the device has a clock.
+    pub fn nanoseconds(&self) -> Option<Stats> {
+        self.sample.clock_mhz.map(|clock| self.cycles.scaled(1e3 / clock))
+    }
+}
+
+/// Footprints from `from` to `to`, `steps` to each doubling, rounded to whole strides.
+pub fn geometric(from: u64, to: u64, steps: u32, stride: u64) -> Result<Vec<u64>> {
+    require!(0 < from && from <= to, "a sweep from {} to {} is empty", Bytes(from), Bytes(to));
+    require!((1..=256).contains(&steps), "a sweep has 1 to 256 steps to each doubling, not {steps}");
+    let stride = stride.max(1) as f64;
+    let exact = (0..).map(|step| from as f64 * (f64::from(step) / f64::from(steps)).exp2());
+    let rounded =
+        exact.take_while(|&size| size < to as f64).map(|size| ((size / stride).round() * stride) as u64);
+    let mut footprints: Vec<u64> =
+        [from].into_iter().chain(rounded.skip(1)).map(|size| size.clamp(from, to)).collect();
+    footprints.push(to);
+    footprints.dedup();
+    Ok(footprints)
+}
+
+/// Runs each experiment with the device to itself.
+pub fn measure(
+    backend: &mut dyn Backend,
+    experiments: &[Experiment],
+    progress: Progress,
+) -> Result<Vec<Point>> {
+    check(experiments)?;
+    // The largest goes first: if it does not fit, that shows at once, and memory is allocated once.
+    let mut points = Vec::with_capacity(experiments.len());
+    for (done, &experiment) in experiments.iter().rev().enumerate() {
+        progress(done, experiments.len(), &Bytes(experiment.footprint).to_string());
+        let sample = backend.run(experiment)?;
+        let cycles = Stats::of(&sample.cycles).expect("an experiment has a window");
+        points.push(Point { experiment, sample, cycles });
+    }
+    points.reverse();
+    Ok(points)
+}
+
+/// Checks a sweep as far as that can be done without a device.
+pub fn check(experiments: &[Experiment]) -> Result<()> {
+    require!((1..=MAX_POINTS).contains(&experiments.len()), "a sweep has 1 to {MAX_POINTS} footprints");
+    experiments.iter().try_for_each(Experiment::validate)?;
+    let windows: u64 = experiments.iter().map(|experiment| u64::from(experiment.windows)).sum();
+    require!(windows <= MAX_LOADS, "the sweep would record {windows} times, and the limit is {MAX_LOADS}");
+    Ok(())
+}
+
+/// Latency against footprint.
+pub fn curve(title: &str, points: &[Point], center: Center) -> Series {
+    let columns = [
+        ("footprint", Unit::Bytes),
+        ("latency", Unit::Cycles),
+        ("mean", Unit::Cycles),
+        ("min", Unit::Cycles),
+        ("max", Unit::Cycles),
+        ("time", Unit::Nanoseconds),
+    ];
+    let row = |point: &Point| {
+        let Stats { mean, min, max, .. } = point.cycles;
+        let time = point.nanoseconds().map_or(f64::NAN, |stats| stats.center(center));
+        [point.experiment.footprint as f64, point.cycles.center(center), mean, min, max, time]
+    };
+    let mut series = Series::new(title, columns, points.iter().map(row));
+    if points.iter().any(|point| point.sample.clock_mhz.is_none()) {
+        series.columns.pop();
+    }
+    series
+}
+
+/// Records the conditions that `point` was measured under, as facts that start with `prefix`.
+pub fn record_conditions(run: &mut Run, prefix: &str, point: &Point) {
+    run.add_setting("sm", point.sample.sm);
+    if let Some(peer) = point.sample.peer_sm {
+        run.add_setting("memory_sm", peer);
+    }
+    run.add_fact(format!("{prefix}.timer_overhead"), Fact::measured(point.sample.overhead, Unit::Cycles));
+    if let Some(clock) = point.sample.clock_mhz {
+        run.add_fact(format!("{prefix}.clock"), Fact::measured(clock, Unit::Megahertz));
+    }
+}
+
+/// Records one chase as facts, or several as a curve, and every load if each was timed alone.
+pub fn record(run: &mut Run, points: &[Point], center: Center) {
+    const TRACE: &str = "chase.trace";
+    let Some(first) = points.first() else { return };
+    let traced = first.experiment.loads == 1;
+    if let [point] = points {
+        run.add_fact("chase.latency", Fact::sampled(point.cycles, center, Unit::Cycles));
+        if let Some(time) = point.nanoseconds() {
+            run.add_fact("chase.time", Fact::sampled(time, center, Unit::Nanoseconds));
+        }
+        if traced {
+            run.add_series("chase.histogram", histogram("Loads by latency", &point.sample.cycles));
+        }
+    } else {
+        run.add_series("chase.sweep", curve("Latency by footprint", points, center));
+    }
+    let loads = |point: &Point| f64::from(point.experiment.loads) * f64::from(point.experiment.windows);
+    let mut verified = Fact::measured(points.iter().map(loads).sum(), Unit::None);
+    if traced {
+        run.add_series(TRACE, trace(points));
+        verified = verified.from_series(TRACE);
+    }
+    run.add_fact("chase.loads_verified", verified);
+    record_conditions(run, "chase", first);
+}
+
+/// Every load: the index of the cell that it read, and its latency.
+fn trace(points: &[Point]) -> Series {
+    let columns =
+        [("load", Unit::None), ("latency", Unit::Cycles), ("index", Unit::None), ("footprint", Unit::Bytes)];
+    let rows = points.iter().flat_map(|Point { experiment, sample, .. }| {
+        (0..).zip(&sample.cycles).map(|(load, &cycles)| {
+            let cell = experiment.offset(u64::from(sample.first_step) + load) / experiment.stride;
+            [load as f64, cycles, cell as f64, experiment.footprint as f64]
+        })
+    });
+    Series::new("Every load", columns, rows)
+}
+
+/// Counts latencies in the narrowest bins, from one cycle wide, of which few enough are in use.
+pub fn histogram(title: &str, cycles: &[f64]) -> Series {
+    const MOST_BINS: usize = 32;
+    let mut bins = BTreeMap::new();
+    for cycles in cycles {
+        *bins.entry(cycles.round() as i64).or_insert(0) += 1;
+    }
+    let mut width = 1;
+    while bins.len() > MOST_BINS {
+        width *= 2;
+        for (start, count) in std::mem::take(&mut bins) {
+            *bins.entry(start - start.rem_euclid(width)).or_insert(0) += count;
+        }
+    }
+    let rows = bins.into_iter().map(|(start, count): (i64, u32)| [start as f64, count.into()]);
+    Series::new(
+        format!("{title}, in {width}-cycle bins"),
+        [("from", Unit::Cycles), ("loads", Unit::None)],
+        rows,
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sweep_has_both_ends_and_whole_strides_between() {
+        assert_eq!(geometric(1024, 4096, 2, 128).unwrap(), [1024, 1408, 2048, 2944, 4096]);
+        assert_eq!(geometric(100, 100, 2, 128).unwrap(), [100]);
+        assert!(geometric(4096, 1024, 2, 128).is_err());
+        assert!(geometric(0, 1024, 2, 128).is_err());
+    }
+
+    #[test]
+    fn a_histogram_widens_its_bins_and_loses_no_load() {
+        let cycles: Vec<f64> = (0..1000).map(f64::from).chain([1e6]).collect();
+        let loads = histogram("", &cycles).numbers("loads").unwrap();
+        assert!(loads.len() <= 32);
+        assert_eq!(loads.iter().sum::<f64>(), 1001.0);
+    }
+}

@@ -1,0 +1,13 @@
+//! A file for each question. A probe plans experiments, and records facts and series in a run.
+
+pub mod chase;
+pub mod constant;
+pub mod devices;
+pub mod map;
+pub mod transform;
+
+/// Is told how many steps are done, of how many, and what the next one is.
+pub type Progress<'a> = &'a dyn Fn(usize, usize, &str);
+
+/// A [`Progress`] that does nothing.
+pub const SILENT: Progress = &|_, _, _| ();

@@ -1,0 +1,167 @@
+//! One answer, with how sure it is.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize, Serializer};
+
+use crate::analysis::{Center, Stats};
+
+/// A number that is written without a fraction when it has none.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+pub struct Number(pub f64);
+
+impl Serialize for Number {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let whole = self.0 as i64;
+        if whole as f64 == self.0 {
+            serializer.serialize_i64(whole)
+        } else {
+            serializer.serialize_f64(self.0)
+        }
+    }
+}
+
+/// Gives an enum names that serde and `Display` agree on.
+macro_rules! named_enum {
+    ($(#[$meta:meta])* $enum:ident { $($(#[$doc:meta])* $variant:ident = $name:literal,)* }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        pub enum $enum {
+            $($(#[$doc])* #[serde(rename = $name)] $variant,)*
+        }
+
+        impl fmt::Display for $enum {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(match self { $(Self::$variant => $name,)* })
+            }
+        }
+    };
+}
+
+named_enum! {
+    /// What a number counts.
+    #[non_exhaustive]
+    Unit {
+        /// A count, an index or a ratio.
+        None = "",
+        /// Bytes.
+        Bytes = "B",
+        /// Cycles of an SM's clock.
+        Cycles = "cycles",
+        /// Nanoseconds.
+        Nanoseconds = "ns",
+        /// Microseconds.
+        Microseconds = "us",
+        /// 10^9 bytes a second, reads plus writes.
+        GigabytesPerSecond = "GB/s",
+        /// 10^9 floating-point operations a second.
+        Gigaflops = "GFLOP/s",
+        /// Megahertz.
+        Megahertz = "MHz",
+        /// Hundredths.
+        Percent = "%",
+    }
+}
+
+named_enum! {
+    /// Where a fact comes from, or why it has no value.
+    Status {
+        /// An experiment showed it.
+        Measured = "measured",
+        /// The driver said so.
+        Queried = "queried",
+        /// The experiments ran, and did not settle it.
+        Unknown = "unknown",
+        /// The device cannot run the experiments.
+        Skipped = "skipped",
+        /// An experiment went wrong.
+        Failed = "failed",
+    }
+}
+
+/// One answer. It has either a value or a reason for having none.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Fact {
+    /// Where it comes from.
+    pub status: Status,
+    /// The answer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub value: Option<Number>,
+    /// The unit of the value and its range.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unit: Option<Unit>,
+    /// The low end of the range that the samples allow.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub low: Option<Number>,
+    /// The high end of that range.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub high: Option<Number>,
+    /// Why there is no value.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// The id of the series that it was read from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub series: Option<String>,
+    /// The summary of its samples.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stats: Option<Stats>,
+}
+
+impl Fact {
+    fn new(status: Status) -> Self {
+        Self {
+            status,
+            value: None,
+            unit: None,
+            low: None,
+            high: None,
+            reason: None,
+            series: None,
+            stats: None,
+        }
+    }
+
+    /// A value that an experiment showed.
+    pub fn measured(value: f64, unit: Unit) -> Self {
+        Self { value: Some(Number(value)), unit: Some(unit), ..Self::new(Status::Measured) }
+    }
+
+    /// The centre of some samples, with their extremes as its range.
+    pub fn sampled(stats: Stats, center: Center, unit: Unit) -> Self {
+        Self {
+            stats: Some(stats),
+            ..Self::measured(stats.center(center), unit).between(stats.min, stats.max)
+        }
+    }
+
+    /// A value that the driver gave.
+    pub fn queried(value: f64, unit: Unit) -> Self {
+        Self { status: Status::Queried, ..Self::measured(value, unit) }
+    }
+
+    /// A question that the experiments did not settle.
+    pub fn unknown(reason: impl ToString) -> Self {
+        Self { reason: Some(reason.to_string()), ..Self::new(Status::Unknown) }
+    }
+
+    /// A question that this device cannot be asked.
+    pub fn skipped(reason: impl ToString) -> Self {
+        Self { status: Status::Skipped, ..Self::unknown(reason) }
+    }
+
+    /// A question whose experiment went wrong.
+    pub fn failed(reason: impl ToString) -> Self {
+        Self { status: Status::Failed, ..Self::unknown(reason) }
+    }
+
+    /// Adds a range.
+    pub fn between(self, low: f64, high: f64) -> Self {
+        Self { low: Some(Number(low)), high: Some(Number(high)), ..self }
+    }
+
+    /// Names the series that it was read from.
+    pub fn from_series(self, id: impl Into<String>) -> Self {
+        Self { series: Some(id.into()), ..self }
+    }
+}

@@ -1,0 +1,175 @@
+//! What a run found, and the ways to show it. Renderers know facts and series, never probes.
+
+pub mod csv;
+mod fact;
+mod series;
+pub mod terminal;
+
+pub use fact::{Fact, Number, Status, Unit};
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+pub use series::{Column, Series, Values};
+
+/// The version of the report's format.
+pub const SCHEMA: u32 = 1;
+
+/// The results of one command.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// The version of the format: [`SCHEMA`].
+    pub schema: u32,
+    /// The version of warpscope.
+    pub version: String,
+    /// The command line, if there was one.
+    pub command: Vec<String>,
+    /// The machine's name.
+    pub host: String,
+    /// One for each device.
+    pub runs: Vec<Run>,
+    /// Facts about all the devices together.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub totals: IndexMap<String, Fact>,
+}
+
+impl Report {
+    /// A report of runs that were made on this machine.
+    pub fn new(runs: Vec<Run>) -> Self {
+        Self {
+            schema: SCHEMA,
+            version: env!("CARGO_PKG_VERSION").into(),
+            command: Vec::new(),
+            host: gethostname::gethostname().to_string_lossy().into_owned(),
+            runs,
+            totals: IndexMap::new(),
+        }
+    }
+
+    /// Whether any probe or verification failed.
+    pub fn has_failure(&self) -> bool {
+        self.runs.iter().flat_map(|run| run.facts.values()).any(|fact| fact.status == Status::Failed)
+    }
+}
+
+/// What a run was made on.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Device {
+    /// Its model.
+    pub name: String,
+    /// Whether it is a simulation, whose figures say nothing of any hardware.
+    pub simulated: bool,
+    /// Its index among the machine's GPUs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub index: Option<u32>,
+    /// Its UUID.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub uuid: Option<String>,
+    /// Its compute capability, such as `9.0`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub compute_capability: Option<String>,
+    /// The newest CUDA version that its driver supports.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cuda_version: Option<String>,
+    /// The PTX module that ran.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ptx: Option<String>,
+}
+
+/// Something that a reader of the results should know, and what to do about it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Warning {
+    /// What happened.
+    pub message: String,
+    /// What to do.
+    pub remedy: String,
+}
+
+/// The results for one device.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Run {
+    /// The device.
+    pub device: Device,
+    /// The choices that the results depend on.
+    #[serde(default)]
+    pub settings: IndexMap<String, String>,
+    /// Answers, by id.
+    #[serde(default)]
+    pub facts: IndexMap<String, Fact>,
+    /// For each thing that SMs share, the ids of the SMs that share each one.
+    #[serde(default)]
+    pub groups: IndexMap<String, Vec<Vec<u32>>>,
+    /// Tables of numbers, by id.
+    #[serde(default)]
+    pub series: IndexMap<String, Series>,
+    /// What a reader should know.
+    #[serde(default)]
+    pub warnings: Vec<Warning>,
+    /// Seconds of wall time, by probe.
+    #[serde(default)]
+    pub timings: IndexMap<String, f64>,
+}
+
+impl Run {
+    /// A run with no results yet.
+    pub fn new(device: Device) -> Self {
+        Self { device, ..Self::default() }
+    }
+
+    /// Records a fact.
+    pub fn add_fact(&mut self, id: impl Into<String>, fact: Fact) {
+        self.facts.insert(id.into(), fact);
+    }
+
+    /// Records a series.
+    pub fn add_series(&mut self, id: impl Into<String>, series: Series) {
+        self.series.insert(id.into(), series);
+    }
+
+    /// Records a setting.
+    pub fn add_setting(&mut self, name: &str, value: impl ToString) {
+        self.settings.insert(name.into(), value.to_string());
+    }
+
+    /// The value of a fact, if it has one.
+    pub fn value(&self, id: &str) -> Option<f64> {
+        self.facts.get(id)?.value.map(|number| number.0)
+    }
+}
+
+#[cfg(test)]
+pub(crate) mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    pub(crate) fn example() -> Report {
+        let mut run = Run::new(Device { name: "=Card \u{1b}[2J".into(), ..Device::default() });
+        run.add_fact(
+            "l1.size",
+            Fact::measured(98304.0, Unit::Bytes).between(98304.0, 98432.0).from_series("l1.edge"),
+        );
+        run.add_fact("l1.latency", Fact::measured(31.75, Unit::Cycles));
+        run.add_fact("l1.ways", Fact::unknown("sets are hashed, it seems"));
+        run.groups.insert("tpc".into(), vec![vec![0, 1, 2, 7], vec![3]]);
+        let columns = [("footprint", Unit::Bytes), ("latency", Unit::Cycles)];
+        run.add_series("l1.edge", Series::new("The edge", columns, [[98304.0, 30.0]]));
+        run.add_series("sweep", Series::new("A sweep", columns, [[1024.0, 30.0], [2048.0, 60.5]]));
+        Report::new(vec![run])
+    }
+
+    #[test]
+    fn json_has_the_documented_shape_and_reads_back() {
+        let report = example();
+        let json = serde_json::to_value(&report).unwrap();
+        assert_eq!(json["schema"], 1);
+        assert_eq!(json["runs"][0]["device"]["simulated"], false);
+        let facts = &json["runs"][0]["facts"];
+        assert_eq!(
+            facts["l1.size"],
+            json!({"status": "measured", "value": 98304, "unit": "B", "low": 98304, "high": 98432, "series": "l1.edge"})
+        );
+        assert_eq!(facts["l1.ways"], json!({"status": "unknown", "reason": "sets are hashed, it seems"}));
+        assert_eq!(serde_json::from_value::<Report>(json).unwrap(), report);
+    }
+}

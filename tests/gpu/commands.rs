@@ -1,0 +1,59 @@
+//! The binary, on a GPU.
+
+use crate::common::{assert_fails, command, report, stdout};
+
+#[test]
+#[ignore = "needs a GPU"]
+fn the_default_command_prints_one_page() {
+    let page = stdout("");
+    assert!(page.contains("transform.outputs_verified"), "{page}");
+    assert!(page.lines().all(|line| line.chars().count() <= 80), "{page}");
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn devices_lists_kernels_that_use_no_local_memory_and_a_uuid_that_selects_the_gpu() {
+    let listed = report("devices --limit 1");
+    let [run] = listed.runs.as_slice() else { panic!("--limit 1 gave {} GPUs", listed.runs.len()) };
+    let local = run.series["kernels"].numbers("local").unwrap();
+    assert!(!local.is_empty() && local.iter().all(|&bytes| bytes == 0.0), "{local:?}");
+    assert_eq!(listed.totals["workers"].value, run.facts["device.workers"].value);
+    let by_uuid = report(&format!("devices --device {}", run.device.uuid.as_ref().unwrap()));
+    assert_eq!(by_uuid.runs[0].device, run.device);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_trace_lists_each_load_in_the_order_of_the_chain() {
+    let run = report("chase --trace --footprint 1KiB --loads 1000").runs.remove(0);
+    let expected: Vec<f64> = (0..1000).map(|load| f64::from(load % 8)).collect();
+    assert_eq!(run.series["chase.trace"].numbers("index").unwrap(), expected);
+    assert!(run.value("chase.timer_overhead").unwrap() >= 0.0);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn the_gpu_and_the_cpu_find_the_same_minimum() {
+    let minimum = |options: &str| {
+        let run =
+            report(&format!("transform --vertices 100003 --seed 9 --samples 1 {options}")).runs.remove(0);
+        ["transform.index", "transform.magnitude"].map(|id| run.value(id).unwrap())
+    };
+    assert_eq!(minimum(""), minimum("--device cpu"));
+    assert_eq!(minimum("--variant blocked"), minimum("--device cpu"));
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn what_the_gpu_cannot_do_exits_2() {
+    for (args, cause) in [
+        ("chase --sm 9999", "no SM 9999"),
+        ("chase --space shared --footprint 1MiB", "room for"),
+        ("chase --threads 5000 --footprint 1KiB", "threads"),
+        ("transform --threads 5000", "threads"),
+        ("transform --vertices 1Ti", "memory"),
+        ("--device 999", "no GPU 999"),
+    ] {
+        assert_fails(&mut command(args), 2, cause);
+    }
+}
