@@ -4,7 +4,7 @@
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// A failure, with a message that is meant for the user.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// An option or a file is wrong.
@@ -13,6 +13,9 @@ pub enum Error {
     /// The request is sound, but this device cannot do it.
     #[error("{0}")]
     Unsupported(String),
+    /// The experiments ran, and did not settle the question.
+    #[error("{0}")]
+    Inconclusive(String),
     /// There is no driver, or no GPU that can run the kernels.
     #[error("no usable GPU: {0}")]
     NoGpu(String),
@@ -39,3 +42,14 @@ macro_rules! require {
     };
 }
 pub(crate) use require;
+
+/// Returns an [`Error::Inconclusive`] unless the condition holds.
+macro_rules! settled {
+    ($condition:expr, $($reason:tt)+) => {
+        let holds: bool = $condition;
+        if !holds {
+            return Err($crate::Error::Inconclusive(format!($($reason)+)));
+        }
+    };
+}
+pub(crate) use settled;

@@ -1,6 +1,6 @@
 //! A latency experiment as plain data, and the backends that run it.
 
-use kernels_gpu::chase::{CONSTANT_BYTES, Chain, Encoding};
+use kernels_gpu::chase::{CONSTANT_BYTES, Chain, Encoding, code};
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
@@ -13,6 +13,15 @@ pub const MAX_LINKS: u64 = 1 << 28;
 pub const MAX_WINDOW_LOADS: u32 = 1 << 22;
 /// The most loads that an experiment times.
 pub const MAX_LOADS: u64 = 1 << 26;
+
+/// The size of constant memory.
+pub const MAX_CONSTANT: u64 = CONSTANT_BYTES as u64;
+/// The most that a chase and its neighbour can each have of it.
+pub const CONSTANT_HALF: u64 = MAX_CONSTANT / 2;
+/// Bodies of code come in multiples of this.
+pub const CODE_STEP: u64 = code::SEGMENT_BYTES as u64;
+/// The largest body of code.
+pub const MAX_CODE: u64 = CODE_STEP * code::SEGMENTS as u64;
 
 /// The memory that a chain is in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, clap::ValueEnum)]
@@ -28,6 +37,10 @@ pub enum Space {
     Constant,
     /// The shared memory of another SM (sm_90 and later)
     Remote,
+    /// Instructions. The footprint is a body of code, a "load" is a lap of it, and a sample's
+    /// cycles are for one instruction.
+    #[value(skip)]
+    Code,
 }
 
 /// The instruction that follows a link.
@@ -48,6 +61,8 @@ pub enum Load {
     Atomic,
     /// A texture fetch, whose links are always indices
     Texture,
+    /// The uniform path to constant memory (ULDC), where `ca` is the indexed one (LDC)
+    Uniform,
 }
 
 /// What a link holds.
@@ -78,9 +93,6 @@ pub enum Warm {
     Cold,
     /// What going round the chain leaves there.
     Steady,
-    /// What reading the chain by rising address leaves there. A short walk in random order then
-    /// samples how much of it stayed.
-    Filled,
 }
 
 /// Other memory that is read after warming. It evicts the chain if both go through one cache.
@@ -90,6 +102,17 @@ pub struct Rival {
     pub load: Load,
     /// How much of it there is.
     pub bytes: u32,
+}
+
+/// A block that keeps a cache busy from before a chase in constant memory starts until it ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Neighbour {
+    /// Its SM, which may be the chase's own.
+    pub sm: u32,
+    /// What it goes round: [`Space::Code`], or the other half of [`Space::Constant`].
+    pub space: Space,
+    /// How much of that.
+    pub footprint: u64,
 }
 
 /// One pointer chase.
@@ -126,6 +149,8 @@ pub struct Experiment {
     pub barriers: bool,
     /// Memory to read between warming and timing.
     pub rival: Option<Rival>,
+    /// A block that runs meanwhile.
+    pub neighbour: Option<Neighbour>,
     /// Shared memory to hold meanwhile, which the GPU takes from L1.
     pub reserved_shared: u32,
 }
@@ -148,6 +173,7 @@ impl Default for Experiment {
             warm: Warm::Steady,
             barriers: true,
             rival: None,
+            neighbour: None,
             reserved_shared: 0,
         }
     }
@@ -159,10 +185,11 @@ impl Experiment {
         let Self { footprint, stride, loads, windows, .. } = *self;
         let link = self.encoding().bytes();
         let loads_allowed = match self.space {
-            Space::Global => true,
-            Space::Host => self.load != Load::Texture,
+            Space::Global => self.load != Load::Uniform,
+            Space::Host => !matches!(self.load, Load::Texture | Load::Uniform),
             Space::Shared => matches!(self.load, Load::Ca | Load::Plain),
-            Space::Constant | Space::Remote => self.load == Load::Ca,
+            Space::Constant => matches!(self.load, Load::Ca | Load::Uniform),
+            Space::Remote | Space::Code => self.load == Load::Ca,
         };
         require!(loads_allowed, "{} loads cannot read {} memory", name(self.load), name(self.space));
         require!(
@@ -184,7 +211,8 @@ impl Experiment {
             Bytes(footprint)
         );
         let reach = match (self.space, self.encoding()) {
-            (Space::Constant, _) => CONSTANT_BYTES as u64,
+            (Space::Constant, _) => MAX_CONSTANT,
+            (Space::Code, _) => MAX_CODE,
             (_, Encoding::Index) => 8 * GIB,
             _ => 1024 * GIB,
         };
@@ -203,14 +231,61 @@ impl Experiment {
         );
         let total = u64::from(loads) * u64::from(windows);
         require!(total <= MAX_LOADS, "{total} loads in all are more than the limit of {MAX_LOADS}");
+        require!(
+            self.load != Load::Uniform
+                || (self.threads, self.links, self.neighbour) == (1, Links::Pointer, None),
+            "the uniform path takes one thread, pointer links and no neighbour"
+        );
+        require!(
+            self.space != Space::Code
+                || (footprint.is_multiple_of(CODE_STEP) && loads <= code::MAX_LAPS && self.threads == 1),
+            "code comes in multiples of {}, for one thread and at most {} laps",
+            Bytes(CODE_STEP),
+            code::MAX_LAPS
+        );
+        let Some(neighbour) = self.neighbour_experiment() else { return Ok(()) };
+        require!(
+            self.space == Space::Constant && matches!(neighbour.space, Space::Constant | Space::Code),
+            "only a chase in constant memory can have a neighbour, which reads constants or runs code"
+        );
+        neighbour.validate()?;
+        require!(
+            neighbour.space == Space::Code || self.span().max(neighbour.span()) <= CONSTANT_HALF,
+            "two chases in constant memory have {} each",
+            Bytes(CONSTANT_HALF)
+        );
         Ok(())
+    }
+
+    /// The same chain, with each load of `laps` laps timed alone.
+    pub fn traced(self, laps: u32) -> Self {
+        Self { loads: 1, windows: self.link_count().saturating_mul(laps), ..self }
+    }
+
+    /// Laps of `bytes` of code, in windows that are long enough to hide the timer.
+    pub fn code(bytes: u64) -> Self {
+        let loads = (2 * MAX_CODE).div_ceil(bytes.max(CODE_STEP)) as u32;
+        Self { space: Space::Code, footprint: bytes, loads, ..Self::default() }
+    }
+
+    /// One round of the neighbour's work, if there is a neighbour.
+    pub fn neighbour_experiment(&self) -> Option<Self> {
+        let Neighbour { sm, space, footprint } = self.neighbour?;
+        let loads = footprint.div_ceil(self.stride).clamp(1024, MAX_WINDOW_LOADS.into()) as u32;
+        let work = match space {
+            Space::Code => Self::code(footprint),
+            _ => Self { space, footprint, stride: self.stride, loads, ..Self::default() },
+        };
+        Some(Self { sm: Some(sm), windows: 1, ..work })
     }
 
     /// How links are stored.
     pub(crate) fn encoding(&self) -> Encoding {
         match (self.links, self.load, self.space) {
             (Links::Index, ..) | (_, Load::Texture, _) => Encoding::Index,
-            (_, Load::Ca, Space::Shared | Space::Constant | Space::Remote) => Encoding::Address32,
+            (_, Load::Ca | Load::Uniform, Space::Shared | Space::Constant | Space::Remote | Space::Code) => {
+                Encoding::Address32
+            }
             _ => Encoding::Address64,
         }
     }
@@ -248,8 +323,10 @@ impl Experiment {
 }
 
 /// The name that the command line has for a choice.
-pub fn name(choice: impl clap::ValueEnum) -> String {
-    choice.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
+pub fn name(choice: impl clap::ValueEnum + std::fmt::Debug) -> String {
+    choice
+        .to_possible_value()
+        .map_or_else(|| format!("{choice:?}").to_lowercase(), |value| value.get_name().into())
 }
 
 /// What an experiment found.
@@ -276,6 +353,8 @@ pub struct Limits {
     pub memory: Option<u64>,
     /// The largest chain in shared memory, and the most that can be reserved.
     pub shared: Option<u64>,
+    /// The longest chain, in links, whose every load can be timed many times in a quick search.
+    pub lap: Option<u64>,
 }
 
 /// Something that runs experiments.
@@ -285,6 +364,9 @@ pub trait Backend {
 
     /// What bounds a search.
     fn limits(&self) -> Limits;
+
+    /// The SMs of each thread-block cluster of `size` blocks, in a launch that fills the device.
+    fn clusters(&mut self, size: u32) -> Result<Vec<Vec<u32>>>;
 
     /// Runs a batch, and returns a sample for each experiment. They may run at the same time on
     /// different SMs, so experiments that would disturb each other go in separate batches.

@@ -1,7 +1,7 @@
 //! Maps an NVIDIA GPU's memory system, with kernels written in Rust.
 //!
-//! Data flows one way. A [probe](probes) plans [experiments](experiment), a backend such as the
-//! [GPU](gpu) runs them, [analysis] turns their samples into numbers, and the probe puts those in a
+//! Data flows one way. A [probe](probes) plans [experiments](experiment), the [GPU](gpu) or a
+//! [model] runs them, [analysis] turns their samples into numbers, and the probe puts those in a
 //! [report].
 
 #![deny(unsafe_code)]
@@ -11,6 +11,7 @@ mod error;
 pub mod experiment;
 #[allow(unsafe_code)]
 pub mod gpu;
+pub mod model;
 pub mod probes;
 pub mod report;
 pub mod transform;

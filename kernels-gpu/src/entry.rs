@@ -4,17 +4,28 @@ use core::marker::PhantomData;
 
 use bytemuck::{Pod, Zeroable};
 
+/// The PTX module that a kernel is in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Module {
+    /// The one that is always loaded.
+    Main,
+    /// The large one that the `filler` feature builds, which is loaded when it is needed.
+    Filler,
+}
+
 /// A kernel that takes one `P` by value.
 #[derive(Debug)]
 pub struct Entry<P> {
     /// The kernel's name in the PTX module.
     pub name: &'static str,
+    /// That module.
+    pub module: Module,
     params: PhantomData<fn(P)>,
 }
 
 impl<P> Entry<P> {
-    pub(crate) const fn new(name: &'static str) -> Self {
-        Self { name, params: PhantomData }
+    pub(crate) const fn new(name: &'static str, module: Module) -> Self {
+        Self { name, module, params: PhantomData }
     }
 }
 
@@ -22,9 +33,15 @@ impl<P> Entry<P> {
 ///
 /// Attributes after the `=` apply to the function alone.
 macro_rules! kernel {
-    ($(#[$doc:meta])* $entry:ident = $(#[$only:meta])* fn $name:ident($arg:ident: $params:ty) $body:block) => {
+    ($(#[$doc:meta])* $entry:ident = $($function:tt)*) => {
+        kernel!(@Main $(#[$doc])* $entry = #[cfg(not(feature = "filler"))] $($function)*);
+    };
+    ($(#[$doc:meta])* $entry:ident in Filler = $($function:tt)*) => {
+        kernel!(@Filler $(#[$doc])* $entry = #[cfg(feature = "filler")] $($function)*);
+    };
+    (@$module:ident $(#[$doc:meta])* $entry:ident = $(#[$only:meta])* fn $name:ident($arg:ident: $params:ty) $body:block) => {
         $(#[$doc])*
-        pub const $entry: $crate::Entry<$params> = $crate::Entry::new(stringify!($name));
+        pub const $entry: $crate::Entry<$params> = $crate::Entry::new(stringify!($name), $crate::Module::$module);
 
         #[cfg(target_arch = "nvptx64")]
         $(#[$only])*

@@ -89,16 +89,28 @@ kernel! {
 #[inline(always)]
 unsafe fn record_span(params: SurveyParams) {
     if thread::thread_idx_x() == 0 {
-        let arrived = params.arrived.ptr();
-        // SAFETY: the counter is changed only atomically, and there is a span for each block.
+        // SAFETY: the counter starts at zero, and there is a span for each block.
         unsafe {
-            atomic::fetch_add(arrived, 1);
-            clock::wait_until(ARRIVAL_LIMIT, || arrived.read_volatile() == thread::grid_dim_x());
+            meet(params.arrived);
             let span = Span::of(|| _ = clock::wait_until(params.stay, || false));
             params.spans.skip(thread::block_idx_x().into()).ptr().write(span);
         }
     }
     thread::sync_threads();
+}
+
+/// Waits, for a while, until one thread of every block has called it.
+///
+/// # Safety
+/// `arrived` is a counter that starts at zero and has no other use.
+#[cfg(target_arch = "nvptx64")]
+#[inline(always)]
+pub unsafe fn meet(arrived: Address<u32>) {
+    // SAFETY: the counter is changed only atomically.
+    unsafe {
+        atomic::fetch_add(arrived.ptr(), 1);
+        clock::wait_until(ARRIVAL_LIMIT, || arrived.ptr().read_volatile() == thread::grid_dim_x());
+    }
 }
 
 /// Parameters of [`SCRUB`].

@@ -7,15 +7,18 @@
 
 #![cfg_attr(not(test), no_std)]
 #![cfg_attr(target_arch = "nvptx64", feature(abi_ptx, asm_experimental_arch, stdarch_nvptx))]
+// The filler module has one kernel, and no use for what the others are made of.
+#![cfg_attr(feature = "filler", allow(dead_code, unused_imports))]
 
 #[macro_use]
 mod entry;
 
 pub mod chase;
+pub mod constant;
 #[cfg(target_arch = "nvptx64")]
 pub mod device;
 pub mod harness;
 pub mod hash;
 pub mod transform;
 
-pub use entry::{Address, Entry};
+pub use entry::{Address, Entry, Module};

@@ -19,15 +19,24 @@ pub struct Module {
     pub capability: u32,
     /// The oldest PTX ISA that has its instructions. A driver refuses one newer than itself.
     isa: u32,
+    /// The file's name, without `.ptx`.
+    pub name: &'static str,
+    /// The features of kernels-gpu that it is built with.
+    features: &'static str,
 }
 
-/// The baseline, and a module for `redux.sync` and clusters.
-pub const MODULES: [Module; 2] = [Module { capability: 70, isa: 63 }, Module { capability: 90, isa: 78 }];
+/// The baseline, a module for `redux.sync` and clusters, and the filler code, which is too large to
+/// load every time.
+pub const MODULES: [Module; 3] = [
+    Module { name: "sm_70", capability: 70, isa: 63, features: "" },
+    Module { name: "sm_90", capability: 90, isa: 78, features: "" },
+    Module { name: "filler", capability: 70, isa: 63, features: "filler" },
+];
 
 impl Module {
     /// Where it is committed.
     pub fn path(&self) -> PathBuf {
-        root().join(format!("host/ptx/sm_{}.ptx", self.capability))
+        root().join(format!("host/ptx/{}.ptx", self.name))
     }
 
     fn target_dir(&self) -> PathBuf {
@@ -36,10 +45,10 @@ impl Module {
 
     /// A cargo command on kernels-gpu for this module.
     fn cargo<'a>(&self, sh: &'a Shell, subcommand: &str) -> Result<Cmd<'a>> {
-        let (Self { capability, isa }, target_dir) = (self, self.target_dir());
+        let (Self { capability, isa, features, .. }, target_dir) = (self, self.target_dir());
         let flags = format!("-Ctarget-cpu=sm_{capability}\x1f-Ctarget-feature=+ptx{isa}\x1f{UNROLLING}");
         Ok(cmd!(sh, "cargo {subcommand} --quiet --package kernels-gpu --lib --profile ptx --target {TARGET}")
-            .arg("-Zbuild-std=core")
+            .args(["-Zbuild-std=core", "--features", features])
             .arg("--target-dir")
             .arg(target_dir)
             // The kernel ABI and inline PTX are unstable features. The host is plain stable Rust.
@@ -51,12 +60,14 @@ impl Module {
     }
 
     fn compile(&self, sh: &Shell) -> Result<String> {
-        let output = self.target_dir().join("module.ptx");
+        let output = self.target_dir().join(self.name).with_extension("ptx");
         self.cargo(sh, "rustc")?
             .args(["--crate-type", "staticlib", "--"])
             .arg(format!("--emit=asm={}", output.display()))
             .run()?;
-        sh.read_file(output).context("rustc wrote no PTX")
+        // LLVM puts a comment before and after each piece of inline PTX, which is a fifth of the text.
+        let ptx = sh.read_file(output).context("rustc wrote no PTX")?;
+        Ok(ptx.split_inclusive('\n').filter(|line| !line.trim_end().ends_with("inline asm")).collect())
     }
 }
 

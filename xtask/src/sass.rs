@@ -22,7 +22,7 @@ pub fn assemble_all(sh: &Shell) -> Result<()> {
 
 fn assemble(sh: &Shell, module: &Module, architecture: u32) -> Result<()> {
     let (ptxas, nvdisasm) = (tools::PTXAS.find(sh)?, tools::NVDISASM.find(sh)?);
-    let name = format!("sm_{}-on-sm_{architecture}", module.capability);
+    let name = format!("{}-on-sm_{architecture}", module.name);
     let cubin = sh.create_dir(scratch("sass"))?.join(name).with_extension("cubin");
     let (ptx, gpu) = (module.path(), format!("sm_{architecture}"));
     cmd!(sh, "{ptxas} --warning-as-error --warn-on-spills --warn-on-local-memory-usage")

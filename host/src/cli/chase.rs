@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use warpscope::Result;
 use warpscope::experiment::{Experiment, Links, Load, Order, Space, name};
-use warpscope::probes::{Progress, chase};
+use warpscope::probes::{Progress, Scope, chase};
 use warpscope::report::Report;
 use warpscope::units::{Bytes, KIB, MIB};
 
@@ -76,8 +76,8 @@ impl Args {
     pub fn run(&self, common: &Common, progress: Progress) -> Result<Report> {
         let experiments = self.experiments()?;
         chase::check(&experiments)?;
-        common.on_backends(|backend, run| {
-            let points = chase::measure(backend, &experiments, progress)?;
+        common.in_scopes(|Scope { backend, run, .. }| {
+            let points = chase::measure(*backend, &experiments, progress)?;
             for (setting, value) in [
                 ("space", name(self.space)),
                 ("load", name(self.load)),
@@ -104,7 +104,7 @@ impl Args {
         let Range(from, to) = self.sweep.unwrap_or(match space {
             Space::Global => Range(4 * KIB, 256 * MIB),
             Space::Host => Range(4 * KIB, MIB),
-            Space::Shared | Space::Remote | Space::Constant => Range(KIB, 32 * KIB),
+            _ => Range(KIB, 32 * KIB),
         });
         let footprints = match self.footprint {
             Some(Bytes(footprint)) => vec![footprint],

@@ -2,8 +2,10 @@
 
 use warpscope::Result;
 use warpscope::experiment::Experiment;
-use warpscope::probes::constant::{Preset, Sweep};
-use warpscope::probes::{Progress, chase};
+use warpscope::probes::constant::bandwidth;
+use warpscope::probes::constant::latency::{self, Preset, Sweep};
+use warpscope::probes::constant::placement::{self, Pair};
+use warpscope::probes::{Progress, Scope, chase};
 use warpscope::report::Report;
 use warpscope::units::Bytes;
 
@@ -13,6 +15,27 @@ use super::Common;
 pub enum Command {
     /// Cycles a read against footprint, by a dependent chase through a 64 KiB constant array
     Latency(Latency),
+    /// Which levels two blocks share, by where they run
+    Sharing(Placement),
+    /// Which levels also hold instructions, and the size of the instruction caches
+    Icache(Placement),
+    /// Bytes a cycle against the number of blocks, and the cost of different addresses in a warp
+    Bandwidth,
+}
+
+#[derive(clap::Args)]
+pub struct Placement {
+    /// The SMs of the timed block and of its neighbour; may be repeated [default: the same SM, TPC
+    /// and GPC, and another GPC]
+    #[arg(long, value_name = "SM,SM", value_parser = pair)]
+    pair: Vec<Pair>,
+}
+
+fn pair(text: &str) -> Result<Pair, &'static str> {
+    let ids = text
+        .split_once(',')
+        .and_then(|(timed, other)| timed.trim().parse().ok().zip(other.trim().parse().ok()));
+    ids.ok_or("write two SM ids, like 0,16")
 }
 
 #[derive(clap::Args)]
@@ -44,6 +67,13 @@ impl Command {
     pub fn run(&self, common: &Common, progress: Progress) -> Result<Report> {
         match self {
             Self::Latency(latency) => latency.run(common, progress),
+            Self::Sharing(Placement { pair }) => {
+                common.in_scopes(|scope| placement::sharing(scope, pair, progress))
+            }
+            Self::Icache(Placement { pair }) => {
+                common.in_scopes(|scope| placement::icache(scope, pair, progress))
+            }
+            Self::Bandwidth => common.in_scopes(|scope| bandwidth::probe(scope, progress)),
         }
     }
 }
@@ -62,14 +92,11 @@ impl Latency {
         let on_sm = |experiment| Experiment { sm: self.sm, ..experiment };
         let experiments: Vec<_> = sweep.experiments(self.samples)?.into_iter().map(on_sm).collect();
         chase::check(&experiments)?;
-        common.on_backends(|backend, run| {
-            let points = chase::measure(backend, &experiments, progress)?;
+        common.in_scopes(|Scope { backend, run, center, .. }| {
+            let points = chase::measure(*backend, &experiments, progress)?;
             run.add_setting("stride", stride);
             chase::record_conditions(run, "constant", &points[0]);
-            run.add_series(
-                "constant.latency",
-                chase::curve("Constant memory: latency by footprint", &points, common.center()),
-            );
+            run.add_series(latency::SERIES, latency::curve(&points, *center));
             Ok(())
         })
     }

@@ -1,17 +1,21 @@
 //! `--device`: what a command runs on.
 
+use std::path::PathBuf;
 use std::str::FromStr;
 
 use warpscope::experiment::Backend;
 use warpscope::gpu::{self, Chaser, Gpu, Info};
-use warpscope::probes::devices;
+use warpscope::model::{Model, Spec};
+use warpscope::probes::{Scope, devices};
 use warpscope::report::{Report, Run};
 use warpscope::{Error, Result};
 
 use super::Common;
 
 /// What to tell someone who has no GPU.
-pub const WITHOUT_A_GPU: &str = "This works without one: warpscope transform --device cpu";
+pub const WITHOUT_A_GPU: &str = "These work without one: `warpscope --device model` maps a simulated GPU, and `warpscope transform --device cpu`.";
+/// How many times the samples `--thorough` takes.
+const THOROUGH: u32 = 4;
 
 /// The value of `--device`.
 #[derive(Clone, Debug, PartialEq)]
@@ -21,20 +25,33 @@ pub enum DeviceChoice {
     Uuid(String),
     All,
     Cpu,
+    /// A model file, or the built-in model.
+    Model(Option<PathBuf>),
 }
 
 impl FromStr for DeviceChoice {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
+        if let Some(file) = text.strip_prefix("model:") {
+            return if file.is_empty() {
+                Err("name a file after `model:`")
+            } else {
+                Ok(Self::Model(Some(file.into())))
+            };
+        }
         let text = text.trim().to_lowercase();
         let prefixed = text.strip_prefix("gpu-").or(text.strip_prefix("mig-"));
         let uuid = prefixed.or((text.len() == 36).then_some(&text));
         match (text.as_str(), uuid) {
             ("all", _) => Ok(Self::All),
+            ("model", _) => Ok(Self::Model(None)),
             ("cpu", _) => Ok(Self::Cpu),
             (_, Some(uuid)) if !uuid.is_empty() => Ok(Self::Uuid(uuid.into())),
-            _ => text.parse().map(Self::Index).map_err(|_| "expected an index, a UUID (GPU-...), all or cpu"),
+            _ => text
+                .parse()
+                .map(Self::Index)
+                .map_err(|_| "expected an index, a UUID (GPU-...), all, model, model:FILE.toml or cpu"),
         }
     }
 }
@@ -54,6 +71,9 @@ impl DeviceChoice {
                     ))),
                 }
             }
+            Self::Model(_) => Err(Error::Input(
+                "this command needs a GPU: a model answers only questions about latency".into(),
+            )),
             Self::Cpu => Err(Error::Input("only `warpscope transform` runs on the CPU".into())),
         }
     }
@@ -66,11 +86,17 @@ impl Common {
     }
 
     /// Makes a run on each chosen device that can run experiments.
-    pub(super) fn on_backends(
-        &self,
-        probe: impl Fn(&mut dyn Backend, &mut Run) -> Result<()>,
-    ) -> Result<Report> {
-        self.on_gpus(|gpu, run| probe(&mut Chaser::new(gpu)?, run))
+    pub(super) fn in_scopes(&self, probe: impl Fn(&mut Scope) -> Result<()>) -> Result<Report> {
+        let in_scope = |backend: &mut dyn Backend, gpu: Option<&Gpu>, run: &mut Run| {
+            let effort = if self.thorough { THOROUGH } else { 1 };
+            probe(&mut Scope { center: self.center(), effort, ..Scope::new(backend, gpu, run) })
+        };
+        let Some(DeviceChoice::Model(file)) = &self.device else {
+            return self.on_gpus(|gpu, run| in_scope(&mut Chaser::new(gpu)?, Some(gpu), run));
+        };
+        let mut model = Model::new(file.as_deref().map_or_else(|| Ok(Spec::built_in()), Spec::load)?)?;
+        let mut run = Run::new(model.device());
+        in_scope(&mut model, None, &mut run).map(|()| Report::new(vec![run]))
     }
 
     fn on_each(&self, gpus: Vec<Info>, probe: impl Fn(&Gpu, &mut Run) -> Result<()>) -> Result<Report> {

@@ -9,12 +9,13 @@ mod transform;
 use std::io::Write;
 use std::process::ExitCode;
 
+use clap::builder::PossibleValuesParser;
 use clap::{Args, Parser, Subcommand};
 use indicatif::{ProgressBar, ProgressStyle};
 use log::LevelFilter;
 use warpscope::analysis::Center;
 use warpscope::gpu::Ptx;
-use warpscope::probes::{self, Progress};
+use warpscope::probes::{Progress, map};
 use warpscope::report::Report;
 use warpscope::units::Bytes;
 use warpscope::{Error, Result};
@@ -32,13 +33,15 @@ struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
     #[command(flatten)]
+    map: MapArgs,
+    #[command(flatten)]
     common: Common,
 }
 
 #[derive(Subcommand)]
 enum Command {
     /// Map the memory system (the default command)
-    Map,
+    Map(MapArgs),
     /// List the GPUs, each kernel's resources, and launch shapes
     Devices {
         /// Use only the first N GPUs
@@ -54,11 +57,25 @@ enum Command {
     Transform(transform::Args),
 }
 
+#[derive(Args)]
+struct MapArgs {
+    /// Map only these groups, and those that they need
+    #[arg(long, value_name = "GROUPS", value_delimiter = ',', value_parser = PossibleValuesParser::new(map::groups()))]
+    only: Vec<String>,
+}
+
+impl MapArgs {
+    fn run(&self, common: &Common, progress: Progress) -> Result<Report> {
+        let only: Vec<&str> = self.only.iter().map(String::as_str).collect();
+        common.in_scopes(|scope| map::map(scope, &only, progress))
+    }
+}
+
 /// Options of every command.
 #[derive(Args)]
 #[command(next_help_heading = "Common options")]
 struct Common {
-    /// A GPU's index or UUID, `all`, or for transform `cpu` [default: 0; for devices, all]
+    /// A GPU's index or UUID, `all`, `model`, `model:FILE.toml`, or for transform `cpu` [default: 0; for devices, all]
     #[arg(long, global = true)]
     device: Option<DeviceChoice>,
     /// Load this PTX module, not the newest that the GPU runs
@@ -67,6 +84,9 @@ struct Common {
     /// Report the mean of the samples, not their median
     #[arg(short, long, global = true)]
     mean: bool,
+    /// Take four times the samples, in the map and the constant experiments
+    #[arg(long, global = true)]
+    thorough: bool,
     #[command(flatten)]
     outputs: Outputs,
     /// Log each step to standard error
@@ -102,7 +122,8 @@ pub fn main() -> ExitCode {
     }
 }
 
-fn run(Cli { command, common }: &Cli) -> Result<Report> {
+fn run(cli: &Cli) -> Result<Report> {
+    let common = &cli.common;
     let level = if common.verbose { LevelFilter::Info } else { LevelFilter::Off };
     env_logger::Builder::new()
         .filter_level(level)
@@ -113,7 +134,7 @@ fn run(Cli { command, common }: &Cli) -> Result<Report> {
     // indicatif draws only on a terminal.
     let bar = if common.quiet || common.verbose { ProgressBar::hidden() } else { ProgressBar::new(0) };
     bar.set_style(ProgressStyle::with_template("{bar:40} {pos}/{len} {msg}").expect("the template is valid"));
-    let measured = measure(command.as_ref().unwrap_or(&Command::Map), common, &|done, steps, next| {
+    let measured = measure(cli, &|done, steps, next| {
         log::info!("[{}/{steps}] {next}", done + 1);
         bar.set_length(steps as u64);
         bar.set_position(done as u64);
@@ -127,9 +148,13 @@ fn run(Cli { command, common }: &Cli) -> Result<Report> {
     Ok(report)
 }
 
-fn measure(command: &Command, common: &Common, progress: Progress) -> Result<Report> {
+fn measure(Cli { command, map, common }: &Cli, progress: Progress) -> Result<Report> {
+    let Some(command) = command else { return map.run(common, progress) };
+    if !map.only.is_empty() {
+        return Err(Error::Input("--only belongs after `map`, or with no command".into()));
+    }
     match command {
-        Command::Map => common.on_gpus(|gpu, run| probes::map::map(gpu, common.center(), run, progress)),
+        Command::Map(map) => map.run(common, progress),
         Command::Devices { limit } => device::list(common, *limit),
         Command::Chase(args) => args.run(common, progress),
         Command::Constant(command) => command.run(common, progress),

@@ -4,7 +4,7 @@ use std::ffi::c_int;
 use std::marker::PhantomData;
 
 use cust::function::{Function, FunctionAttribute};
-use kernels_gpu::Entry;
+use kernels_gpu::{Entry, Module};
 
 use super::Gpu;
 use super::driver::{Driver, During};
@@ -66,27 +66,30 @@ pub(super) struct Kernel<'gpu, P> {
 impl Gpu {
     /// What the kernel of this name takes. [`Ptx::kernels`](super::Ptx::kernels) lists the names.
     pub fn resources(&self, name: &str) -> Result<Resources> {
-        self.kernel_named::<()>(name)?.resources()
+        self.kernel_named::<()>(Module::Main, name)?.resources()
     }
 
     pub(super) fn kernel<P>(&self, entry: &Entry<P>) -> Result<Kernel<'_, P>> {
-        self.kernel_named(entry.name)
+        self.kernel_named(entry.module, entry.name)
     }
 
-    fn kernel_named<P>(&self, name: &str) -> Result<Kernel<'_, P>> {
-        self.bind()?;
-        let function = self.0.module.get_function(name).during("find a kernel")?;
+    fn kernel_named<P>(&self, module: Module, name: &str) -> Result<Kernel<'_, P>> {
+        let function = self.module(module)?.get_function(name).during("find a kernel")?;
         Ok(Kernel { gpu: self, function, dynamic_shared: 0, params: PhantomData })
     }
 }
 
 impl<P> Kernel<'_, P> {
-    /// Gives each block `bytes` of dynamic shared memory, and leaves as much as possible to L1.
+    /// Gives each block `bytes` of dynamic shared memory.
     pub fn with_shared(mut self, bytes: u32) -> Result<Self> {
         self.set(attribute::MAX_DYNAMIC_SHARED_BYTES, bytes)?;
-        self.set(attribute::PREFERRED_SHARED_CARVEOUT, 0)?;
         self.dynamic_shared = bytes;
         Ok(self)
+    }
+
+    /// Asks for the smallest shared-memory carve-out that holds one block.
+    pub fn with_largest_l1(self) -> Result<Self> {
+        self.set(attribute::PREFERRED_SHARED_CARVEOUT, 0).map(|()| self)
     }
 
     /// Makes this and all later launches of the kernel use clusters of `blocks` blocks.

@@ -2,6 +2,7 @@
 
 mod buffer;
 mod chase;
+mod constant;
 mod driver;
 mod info;
 mod kernel;
@@ -10,10 +11,11 @@ mod survey;
 mod timer;
 mod transform;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 pub use buffer::Buffer;
 pub use chase::Chaser;
+pub use constant::ConstantReader;
 use cust::context::{Context, CurrentContext};
 use cust::module::Module;
 use cust::stream::{Stream, StreamFlags};
@@ -35,6 +37,7 @@ struct Inner {
     info: Info,
     ptx: Ptx,
     module: Module,
+    filler: OnceLock<Module>,
     stream: Stream,
     // Last, so that it outlives what was made in it.
     context: Context,
@@ -58,7 +61,7 @@ impl Gpu {
         let module = Module::from_ptx(ptx.text(), &[]).during("compile the kernels")?;
         // cust makes every stream a blocking one, so plain copies wait for what is queued here.
         let stream = Stream::new(StreamFlags::DEFAULT, None).during("create a stream")?;
-        Ok(Self(Arc::new(Inner { info, ptx, module, stream, context })))
+        Ok(Self(Arc::new(Inner { info, ptx, module, filler: OnceLock::new(), stream, context })))
     }
 
     /// What the driver says about it.
@@ -86,6 +89,19 @@ impl Gpu {
     /// Makes this the calling thread's GPU, which every driver call needs.
     fn bind(&self) -> Result<()> {
         CurrentContext::set_current(&self.0.context).during("switch to the GPU's context")
+    }
+
+    /// A module, which is loaded now if it is the filler and this is its first use.
+    fn module(&self, which: kernels_gpu::Module) -> Result<&Module> {
+        self.bind()?;
+        match (which, self.0.filler.get()) {
+            (kernels_gpu::Module::Main, _) => Ok(&self.0.module),
+            (_, Some(filler)) => Ok(filler),
+            (_, None) => {
+                let filler = Module::from_ptx(ptx::FILLER, &[]).during("compile the filler code")?;
+                Ok(self.0.filler.get_or_init(|| filler))
+            }
+        }
     }
 
     fn stream(&self) -> Result<&Stream> {

@@ -3,6 +3,9 @@
 use crate::error::require;
 use crate::{Error, Result};
 
+/// The module of filler code, which every GPU runs.
+pub(super) const FILLER: &str = include_str!("../../ptx/filler.ptx");
+
 /// A module of kernels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
 pub enum Ptx {
@@ -66,6 +69,11 @@ mod tests {
         assert_eq!(Ptx::choose((9, 0), Some(Ptx::Sm70)).unwrap(), Ptx::Sm70);
         assert!(matches!(Ptx::choose((8, 0), Some(Ptx::Sm90)), Err(Error::Input(_))));
         assert!(matches!(Ptx::choose((6, 1), None), Err(Error::NoGpu(_))));
+    }
+
+    #[test]
+    fn all_the_modules_together_are_under_a_mebibyte() {
+        assert!(Ptx::ALL.iter().map(|ptx| ptx.text().len()).sum::<usize>() + FILLER.len() < 1 << 20);
     }
 
     #[test]

@@ -110,7 +110,6 @@ pub fn record_conditions(run: &mut Run, prefix: &str, point: &Point) {
 
 /// Records one chase as facts, or several as a curve, and every load if each was timed alone.
 pub fn record(run: &mut Run, points: &[Point], center: Center) {
-    const TRACE: &str = "chase.trace";
     let Some(first) = points.first() else { return };
     let traced = first.experiment.loads == 1;
     if let [point] = points {
@@ -125,12 +124,10 @@ pub fn record(run: &mut Run, points: &[Point], center: Center) {
         run.add_series("chase.sweep", curve("Latency by footprint", points, center));
     }
     let loads = |point: &Point| f64::from(point.experiment.loads) * f64::from(point.experiment.windows);
-    let mut verified = Fact::measured(points.iter().map(loads).sum(), Unit::None);
+    run.add_fact("chase.loads_verified", Fact::measured(points.iter().map(loads).sum(), Unit::None));
     if traced {
-        run.add_series(TRACE, trace(points));
-        verified = verified.from_series(TRACE);
+        run.add_series("chase.trace", trace(points).in_background());
     }
-    run.add_fact("chase.loads_verified", verified);
     record_conditions(run, "chase", first);
 }
 

@@ -1,33 +1,91 @@
-//! The default command: a little of everything.
+//! The whole map: every probe, in an order that lets each use what the earlier ones found.
 
-use super::{Progress, SILENT, chase, constant, transform};
+use std::time::Instant;
+
+use super::{Progress, Scope, constant, dram, icache, l1, l2, paths, shared, tlb, topology, transform};
 use crate::Result;
-use crate::analysis::Center;
-use crate::experiment::Experiment;
-use crate::gpu::{Chaser, Gpu};
-use crate::report::Run;
-use crate::units::{KIB, MIB};
+use crate::error::require;
+use crate::report::{Fact, Unit};
 
-/// Runs a latency sweep, the constant sweep and the transform.
-pub fn map(gpu: &Gpu, center: Center, run: &mut Run, progress: Progress) -> Result<()> {
-    let mut chaser = Chaser::new(gpu)?;
-    progress(0, 3, "latency");
-    let at = |footprint| Experiment { footprint, loads: 4096, ..Experiment::default() };
-    let sweep: Vec<_> = chase::geometric(16 * KIB, 256 * MIB, 1, 128)?.into_iter().map(at).collect();
-    let points = chase::measure(&mut chaser, &sweep, SILENT)?;
-    run.add_series("latency", chase::curve("Global memory: latency by footprint", &points, center));
+/// A line of the registry.
+struct Probe {
+    /// The name that `--only` has for it. Probes may share one.
+    group: &'static str,
+    /// The groups whose facts it reads.
+    needs: &'static [&'static str],
+    /// Its main facts. If it stops early, those that it has not recorded get the reason.
+    facts: &'static str,
+    run: fn(&mut Scope) -> Result<()>,
+}
 
-    progress(1, 3, "constant");
-    let sweep: Vec<_> = chase::geometric(KIB, 64 * KIB, 1, 256)?
-        .into_iter()
-        .map(|size| constant::experiment(size, 256, 3))
-        .collect();
-    let points = chase::measure(&mut chaser, &sweep, SILENT)?;
-    run.add_series(
-        "constant.latency",
-        chase::curve("Constant memory: latency by footprint", &points, center),
-    );
+#[rustfmt::skip]
+const PROBES: &[Probe] = &[
+    Probe { group: "l1", needs: &[], run: l1::probe, facts: "l1.size l1.line l1.fetch l1.ways l1.latency l1.miss_penalty" },
+    Probe { group: "l1", needs: &[], run: l1::carve_outs, facts: "l1.carve_outs" },
+    Probe { group: "shared", needs: &[], run: shared::probe, facts: "shared.latency shared.banks shared.bank_width shared.remote_latency" },
+    Probe { group: "l2", needs: &[], run: l2::probe, facts: "l2.size l2.line l2.fetch l2.ways l2.latency l2.far_latency l2.partitions" },
+    Probe { group: "dram", needs: &[], run: dram::probe, facts: "dram.latency" },
+    Probe { group: "sweep", needs: &["l2"], run: dram::staircase, facts: "" },
+    Probe { group: "icache", needs: &[], run: icache::probe, facts: "icache.l1.size icache.l15.size" },
+    Probe { group: "const", needs: &["icache"], run: constant::caches::probe, facts: "const.l1.size const.l1.line const.l1.fetch const.l1.ways const.l1.latency \
+                                                                                      const.l15.size const.l15.line const.l15.fetch const.l15.ways const.l15.latency" },
+    Probe { group: "const", needs: &[], run: constant::sharing::probe, facts: "const.l15.count" },
+    Probe { group: "paths", needs: &["l1", "const"], run: paths::probe, facts: "readonly.size readonly.latency texture.size texture.latency" },
+    Probe { group: "topology", needs: &["l2", "const"], run: topology::probe, facts: "tpc.count gpc.count" },
+    Probe { group: "transform", needs: &[], run: run_transform, facts: "transform.time transform.bandwidth" },
+    // Last, because the driver goes on clearing the memory that it frees, and that disturbs L2.
+    Probe { group: "tlb", needs: &["l2", "dram"], run: tlb::probe, facts: "tlb.l1.page tlb.l1.reach tlb.l1.miss_cost" },
+];
 
-    progress(2, 3, "transform");
-    transform::on_gpu(gpu, &transform::Request { center, ..transform::Request::default() }, run)
+fn run_transform(scope: &mut Scope) -> Result<()> {
+    let default = transform::Request::default();
+    let request =
+        transform::Request { center: scope.center, samples: default.samples * scope.effort, ..default };
+    transform::on_gpu(scope.gpu()?, &request, scope.run)
+}
+
+/// The names of the groups of probes, in the order that they run.
+pub fn groups() -> Vec<&'static str> {
+    let mut groups: Vec<_> = PROBES.iter().map(|probe| probe.group).collect();
+    groups.dedup();
+    groups
+}
+
+/// Runs the groups in `only` and those that they need, or with none named, all of them.
+///
+/// A probe that fails leaves the reason in its facts, and the others run all the same.
+pub fn map(scope: &mut Scope, only: &[&str], progress: Progress) -> Result<()> {
+    for name in only {
+        require!(
+            groups().contains(name),
+            "there is no group {name:?}: the groups are {}",
+            groups().join(", ")
+        );
+    }
+    let mut wanted = only.to_vec();
+    for probe in PROBES.iter().rev() {
+        if wanted.contains(&probe.group) {
+            wanted.extend(probe.needs);
+        }
+    }
+    let chosen: Vec<&Probe> =
+        PROBES.iter().filter(|probe| only.is_empty() || wanted.contains(&probe.group)).collect();
+
+    if let Some(gpu) = scope.gpu {
+        scope.run.add_fact("device.clock", gpu.warm_up().map(|clock| Fact::measured(clock, Unit::Megahertz)));
+    }
+    for (done, probe) in chosen.iter().enumerate() {
+        progress(done, chosen.len(), probe.group);
+        let start = Instant::now();
+        if let Err(error) = (probe.run)(scope) {
+            let missing: Vec<&str> =
+                probe.facts.split_whitespace().filter(|id| !scope.run.facts.contains_key(*id)).collect();
+            for id in if missing.is_empty() { vec![probe.group] } else { missing } {
+                scope.run.add_fact(id, error.clone());
+            }
+        }
+        *scope.run.timings.entry(probe.group.into()).or_default() += start.elapsed().as_secs_f64();
+    }
+    scope.run.series.values_mut().for_each(|series| series.background = true);
+    Ok(())
 }

@@ -3,8 +3,20 @@
 pub mod chase;
 pub mod constant;
 pub mod devices;
+mod dram;
+mod geometry;
+mod icache;
+mod l1;
+mod l2;
 pub mod map;
+mod paths;
+mod scope;
+mod shared;
+mod tlb;
+mod topology;
 pub mod transform;
+
+pub use scope::Scope;
 
 /// Is told how many steps are done, of how many, and what the next one is.
 pub type Progress<'a> = &'a dyn Fn(usize, usize, &str);

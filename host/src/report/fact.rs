@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize, Serializer};
 
+use crate::Error;
 use crate::analysis::{Center, Stats};
 
 /// A number that is written without a fraction when it has none.
@@ -56,6 +57,8 @@ named_enum! {
         GigabytesPerSecond = "GB/s",
         /// 10^9 floating-point operations a second.
         Gigaflops = "GFLOP/s",
+        /// Bytes for each cycle of an SM's clock.
+        BytesPerCycle = "B/cycle",
         /// Megahertz.
         Megahertz = "MHz",
         /// Hundredths.
@@ -155,6 +158,11 @@ impl Fact {
         Self { status: Status::Failed, ..Self::unknown(reason) }
     }
 
+    /// An exact count or size.
+    pub fn exact(value: u64, unit: Unit) -> Self {
+        Self::measured(value as f64, unit).between(value as f64, value as f64)
+    }
+
     /// Adds a range.
     pub fn between(self, low: f64, high: f64) -> Self {
         Self { low: Some(Number(low)), high: Some(Number(high)), ..self }
@@ -163,5 +171,21 @@ impl Fact {
     /// Names the series that it was read from.
     pub fn from_series(self, id: impl Into<String>) -> Self {
         Self { series: Some(id.into()), ..self }
+    }
+}
+
+impl From<Error> for Fact {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Inconclusive(reason) => Self::unknown(reason),
+            Error::Unsupported(reason) => Self::skipped(reason),
+            error => Self::failed(error),
+        }
+    }
+}
+
+impl From<Result<Fact, Error>> for Fact {
+    fn from(result: Result<Fact, Error>) -> Self {
+        result.unwrap_or_else(Self::from)
     }
 }

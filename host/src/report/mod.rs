@@ -117,8 +117,8 @@ impl Run {
     }
 
     /// Records a fact.
-    pub fn add_fact(&mut self, id: impl Into<String>, fact: Fact) {
-        self.facts.insert(id.into(), fact);
+    pub fn add_fact(&mut self, id: impl Into<String>, fact: impl Into<Fact>) {
+        self.facts.insert(id.into(), fact.into());
     }
 
     /// Records a series.
@@ -153,7 +153,7 @@ pub(crate) mod tests {
         run.add_fact("l1.ways", Fact::unknown("sets are hashed, it seems"));
         run.groups.insert("tpc".into(), vec![vec![0, 1, 2, 7], vec![3]]);
         let columns = [("footprint", Unit::Bytes), ("latency", Unit::Cycles)];
-        run.add_series("l1.edge", Series::new("The edge", columns, [[98304.0, 30.0]]));
+        run.add_series("l1.edge", Series::new("The edge", columns, [[98304.0, 30.0]]).in_background());
         run.add_series("sweep", Series::new("A sweep", columns, [[1024.0, 30.0], [2048.0, 60.5]]));
         Report::new(vec![run])
     }

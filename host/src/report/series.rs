@@ -9,6 +9,9 @@ use super::{Number, Unit};
 pub struct Series {
     /// What it shows.
     pub title: String,
+    /// Whether it is evidence or raw data, which the terminal leaves to the other formats.
+    #[serde(default)]
+    pub background: bool,
     /// The columns.
     pub columns: Vec<Column>,
 }
@@ -50,13 +53,29 @@ impl Series {
             unit,
             values: Values::Numbers(values),
         };
-        Self { title: title.into(), columns: columns.into_iter().zip(numbers).map(column).collect() }
+        Self {
+            title: title.into(),
+            background: false,
+            columns: columns.into_iter().zip(numbers).map(column).collect(),
+        }
+    }
+
+    /// Makes it [`background`](Self::background).
+    pub fn in_background(self) -> Self {
+        Self { background: true, ..self }
     }
 
     /// Puts a column of names first.
     pub fn labelled(mut self, name: &str, labels: impl IntoIterator<Item = impl Into<String>>) -> Self {
         let values = Values::Text(labels.into_iter().map(Into::into).collect());
         self.columns.insert(0, Column { name: name.into(), unit: Unit::None, values });
+        self
+    }
+
+    /// Adds a column of numbers at the end.
+    pub fn with_column(mut self, name: &str, unit: Unit, values: impl IntoIterator<Item = f64>) -> Self {
+        let values = Values::Numbers(values.into_iter().map(Number).collect());
+        self.columns.push(Column { name: name.into(), unit, values });
         self
     }
 

@@ -13,7 +13,7 @@ const BAR_WIDTH: f64 = 16.0;
 /// A curve with more rows than this has its flat stretches folded.
 const UNFOLDED_ROWS: usize = 40;
 
-/// Writes the page. Series that facts were read from are left to the JSON and the CSV.
+/// Writes the page.
 pub fn write(report: &Report, mut out: impl Write) -> io::Result<()> {
     let mut sections: Vec<String> = report.runs.iter().flat_map(sections).collect();
     if !report.totals.is_empty() {
@@ -35,8 +35,7 @@ fn sections(run: &Run) -> Vec<String> {
     if !run.groups.is_empty() {
         sections.push(render(table(run.groups.iter().map(|(id, groups)| [id.clone(), group_sizes(groups)]))));
     }
-    let is_evidence = |id: &String| run.facts.values().any(|fact| fact.series.as_ref() == Some(id));
-    sections.extend(run.series.iter().filter(|(id, _)| !is_evidence(id)).map(|(_, shown)| series(shown)));
+    sections.extend(run.series.values().filter(|series| !series.background).map(series));
     let warnings = run
         .warnings
         .iter()

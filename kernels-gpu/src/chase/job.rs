@@ -1,42 +1,52 @@
 //! The phases of a job: claim an SM, build, warm, time.
 
+use super::schedule::{self, claim};
 use super::walk::walk;
-use super::{BuildParams, Chain, ChaseParams, Encoding, Job, LOG_BYTES, Slot, digest, flag, rival};
+use super::{
+    BuildParams, Chain, ChaseParams, Encoding, JOBS_PER_SM, Job, LOG_BYTES, Slot, digest, flag, rival,
+};
 use crate::device::load::{self, Load};
-use crate::device::{atomic, clock, shared, thread};
-use crate::harness::{ARRIVAL_LIMIT, Span};
+use crate::device::{atomic, shared, thread};
+use crate::harness::Span;
 
-/// Runs the job of the SM that this block landed on, unless another block got there first.
+/// Runs this block's job, if it gets one, on a chain in global or host memory.
 #[inline(always)]
-pub unsafe fn run<L: Load>(params: ChaseParams, load: L) {
-    let sm = thread::sm_id();
-    if sm >= params.slot_count {
-        return;
-    }
-    let slot = params.slots.skip(sm.into()).ptr();
-    // SAFETY: the slot is in the table, and the host vouches for what its job points to.
+pub unsafe fn run(params: ChaseParams, load: impl Load) {
+    // SAFETY: the host vouches for the table and for what its jobs point to.
     unsafe {
-        if !claim(params, slot) {
-            return;
+        let Some((slot, mut job)) = claim::<1>(params) else { return };
+        prepare(params, &mut job, load);
+        time(slot, &job, || follow(&job, load));
+    }
+}
+
+/// The same in constant memory, where a job may have neighbours. `round` runs the job's windows.
+#[inline(always)]
+pub unsafe fn run_constant(params: ChaseParams, round: impl Fn(&Job) -> u32) {
+    // SAFETY: as for `run`.
+    unsafe {
+        let Some((slot, mut job)) = claim::<JOBS_PER_SM>(params) else { return };
+        prepare(params, &mut job, load::Constant);
+        if schedule::await_neighbours(params, &job) {
+            time(slot, &job, || schedule::in_company(params, &job, || round(&job)));
         }
-        let mut job = read_job(slot);
-        if job.flags & flag::IN_SHARED != 0 {
-            job.base = match size_of::<L::Pointer>() {
-                4 => shared_chain().into(),
-                _ => shared::to_pointer::<u8>(shared_chain()) as u64,
-            };
-            build_in_shared(&job.chain, job.base);
-            thread::sync_threads();
+    }
+}
+
+/// The same with nothing that depends on the lane, so that ptxas chooses `ULDC` over `LDC`. The
+/// block is one warp, and all of it walks.
+#[inline(always)]
+pub unsafe fn run_uniform(params: ChaseParams) {
+    // SAFETY: as for `run`.
+    unsafe {
+        let Some((slot, job)) = claim::<1>(params) else { return };
+        let (lane, mut link) = (thread::lane_id(), params.first_link);
+        // Adding the lane gives each use of a link a form that takes a uniform register.
+        let span = Span::of(|| link = walk(&job, link, lane, |address| load::Constant.pointer(address)));
+        let end = link + lane;
+        if thread::thread_idx_x() == 0 {
+            finish(slot, &job, span, digest(end.into()));
         }
-        warm(&job, load);
-        if job.rival_bytes != 0 {
-            thread::sync_threads();
-            read_rival(params, &job);
-        }
-        if job.flags & flag::BARRIERS != 0 {
-            thread::sync_threads();
-        }
-        time(slot, &job, load);
     }
 }
 
@@ -49,12 +59,12 @@ pub unsafe fn run_remote(params: ChaseParams) {
     let slot = params.slots.skip(cluster::rank().into()).ptr();
     // SAFETY: the table has two slots, and the second block stays until the first has finished.
     unsafe {
-        let mut job = read_job(params.slots.ptr());
+        let mut job = schedule::read_job(params.slots.ptr());
         job.base = cluster::map_shared(shared_chain(), 1).into();
         build_in_shared(&job.chain, job.base);
         cluster::sync();
         if cluster::rank() == 0 {
-            time(slot, &job, load::Remote);
+            time(slot, &job, || follow(&job, load::Remote));
         } else if thread::thread_idx_x() == 0 {
             (*slot).outcome.span = Span::of(|| ());
         }
@@ -62,37 +72,28 @@ pub unsafe fn run_remote(params: ChaseParams) {
     }
 }
 
-/// Whether this block is the first on an SM that has a job.
-///
-/// Nothing chooses a block's SM. So the grid fills the GPU, and no block makes room for another
-/// until every job is taken. That also starts all the jobs together.
+/// Everything before the clock starts. The whole block calls it.
 #[inline(always)]
-unsafe fn claim(params: ChaseParams, slot: *mut Slot) -> bool {
-    let mut first = false;
-    if thread::thread_idx_x() == 0 {
-        let claimed = params.claimed.ptr();
-        // SAFETY: the slot and the counter are global memory, and are changed only atomically.
-        unsafe {
-            first = (&raw const (*slot).job.walkers).read_volatile() != 0
-                && atomic::fetch_add(&raw mut (*slot).outcome.claims, 1) == 0;
-            if first {
-                atomic::fetch_add(claimed, 1);
-            }
-            clock::wait_until(ARRIVAL_LIMIT, || claimed.read_volatile() == params.job_count);
+unsafe fn prepare<L: Load>(params: ChaseParams, job: &mut Job, load: L) {
+    // SAFETY: the caller vouches for the job.
+    unsafe {
+        if L::READS_SHARED && job.flags & flag::IN_SHARED != 0 {
+            job.base = match size_of::<L::Pointer>() {
+                4 => shared_chain().into(),
+                _ => shared::to_pointer::<u8>(shared_chain()) as u64,
+            };
+            build_in_shared(&job.chain, job.base);
+            thread::sync_threads();
+        }
+        warm(job, load);
+        if job.rival_bytes != 0 {
+            thread::sync_threads();
+            read_rival(params, job);
         }
     }
-    thread::sync_threads_or(first)
-}
-
-/// Reads a job so that it is the first thing to leave L1.
-///
-/// ptxas must know that every lane gets the same job, which it does not of a generic, volatile or
-/// `cg` load. It would then guard the timed loop with a `YIELD` that costs 26 cycles a round.
-#[inline(always)]
-unsafe fn read_job(slot: *const Slot) -> Job {
-    // SAFETY: the caller vouches for the slot, which starts with the job.
-    let word = |index: usize| unsafe { load::Cs.word(slot.cast::<u32>().add(index) as u64) };
-    bytemuck::cast::<[u32; size_of::<Job>() / 4], _>(core::array::from_fn(word))
+    if job.flags & flag::BARRIERS != 0 {
+        thread::sync_threads();
+    }
 }
 
 /// Calls `visit` with this thread's share of `0..count`, in rising order.
@@ -122,10 +123,7 @@ unsafe fn build_in_shared(chain: &Chain, base: u64) {
 /// would take a third of a second over a chain that overflows L2.
 #[inline(always)]
 unsafe fn warm(job: &Job, load: impl Load) {
-    let mut chain = job.chain;
-    if job.flags & flag::WARM_BY_ADDRESS != 0 {
-        chain.shuffle = 0;
-    }
+    let chain = job.chain;
     for _ in 0..job.warm_passes {
         share_in_block(chain.links, |step| {
             // SAFETY: every link is in the chain's memory.
@@ -134,11 +132,15 @@ unsafe fn warm(job: &Job, load: impl Load) {
     }
 }
 
+/// Reads the rival bytes. An L1 may let lines that are read only once pass through without evicting
+/// anything, so each thread reads each of its sectors twice.
 #[inline(always)]
 unsafe fn read_rival(params: ChaseParams, job: &Job) {
     const SECTOR: u32 = 32;
-    share_in_block(job.rival_bytes / SECTOR, |sector| {
-        let offset = u64::from(job.rival_start + sector * SECTOR);
+    let threads = thread::block_dim_x();
+    share_in_block(2 * job.rival_bytes / SECTOR, |turn| {
+        let sector = turn / (2 * threads) * threads + thread::thread_idx_x();
+        let offset = u64::from(job.rival_start + (sector * SECTOR).min(job.rival_bytes - SECTOR));
         let address = params.arena.skip(offset).get();
         // SAFETY: the rival bytes are in the arena, which the texture covers.
         thread::consume(unsafe {
@@ -151,33 +153,45 @@ unsafe fn read_rival(params: ChaseParams, job: &Job) {
     });
 }
 
-/// Sends the walkers round the chain, and records where they end.
+/// Has the walkers do `work`, which returns the digest of where each ends, and records the outcome.
 #[inline(always)]
-unsafe fn time(slot: *mut Slot, job: &Job, load: impl Load) {
-    let walker = thread::thread_idx_x();
-    if walker >= job.walkers {
-        return;
+unsafe fn time(slot: *mut Slot, job: &Job, work: impl FnOnce() -> u32) {
+    if thread::thread_idx_x() < job.walkers {
+        let mut end = 0;
+        let span = Span::of(|| end = work());
+        // SAFETY: the caller vouches for the slot.
+        unsafe { finish(slot, job, span, end) };
     }
-    let (chain, base) = (job.chain, job.base);
-    // Starting from the thread's index also keeps ptxas from turning `LDC` into the uniform `ULDC`.
-    let mut link = chain.link_to(chain.first_step(walker, job.walkers), base);
-    // SAFETY: each link leads to another, and thread 0 alone writes the records and the span.
+}
+
+#[inline(always)]
+unsafe fn finish(slot: *mut Slot, job: &Job, span: Span, end: u32) {
+    // SAFETY: the sum is changed only atomically, and thread 0 alone writes the rest.
     unsafe {
-        let span = Span::of(|| {
-            link = match chain.encoding() {
-                Encoding::Index => walk(job, link as u32, |index| load.element(base, index)).into(),
-                Encoding::Address32 | Encoding::Address64 => {
-                    walk(job, link.try_into().unwrap_or_default(), |address| load.pointer(address)).into()
-                }
-            }
-        });
         let outcome = &raw mut (*slot).outcome;
-        atomic::fetch_add(&raw mut (*outcome).ends, digest(link));
-        if walker == 0 {
+        atomic::fetch_add(&raw mut (*outcome).ends, end);
+        if thread::thread_idx_x() == 0 {
             (*outcome).span = span;
-            (*outcome).base = base;
+            (*outcome).base = job.base;
         }
     }
+}
+
+/// Sends this walker round the chain, and returns the digest of where it ends.
+#[inline(always)]
+pub unsafe fn follow(job: &Job, load: impl Load) -> u32 {
+    let (chain, base) = (job.chain, job.base);
+    // Starting from the thread's index also keeps ptxas from turning `LDC` into the uniform `ULDC`.
+    let first = chain.link_to(chain.first_step(thread::thread_idx_x(), job.walkers), base);
+    // SAFETY: each link leads to another.
+    digest(unsafe {
+        match chain.encoding() {
+            Encoding::Index => walk(job, first as u32, 0, |index| load.element(base, index)).into(),
+            Encoding::Address32 | Encoding::Address64 => {
+                walk(job, first.try_into().unwrap_or_default(), 0, |address| load.pointer(address)).into()
+            }
+        }
+    })
 }
 
 /// Writes the chain of every job in the table, with all the threads of the grid.

@@ -1,11 +1,14 @@
 //! The pointer chase: dependent loads between clock reads.
 //!
-//! A launch runs at most one [`Job`] on each SM. A job times `windows` runs of `loads` loads each.
+//! A launch runs a [`Job`] or two on each of some SMs. A job times `windows` runs of `loads` loads each.
 //! One load a window is the fine-grained chase, and many is the classic one.
 
 mod chain;
+pub mod code;
 #[cfg(target_arch = "nvptx64")]
 mod job;
+#[cfg(target_arch = "nvptx64")]
+mod schedule;
 #[cfg(target_arch = "nvptx64")]
 mod walk;
 
@@ -19,6 +22,8 @@ use crate::harness::Span;
 
 /// The size of `constant_table`, which is all of the constant memory that a module may have.
 pub const CONSTANT_BYTES: usize = 64 << 10;
+/// Slots that each SM has in the table of a launch.
+pub const JOBS_PER_SM: u32 = 2;
 /// Records that wait in shared memory before they are written out together.
 pub const LOG_RECORDS: u32 = 512;
 /// The shared memory that those take. A chain in shared memory comes after them.
@@ -48,8 +53,8 @@ pub mod flag {
     pub const BARRIERS: u32 = 1;
     /// The chain is in shared memory, and the block builds it there first.
     pub const IN_SHARED: u32 = 2;
-    /// Warming goes in address order, whatever the order of the chain.
-    pub const WARM_BY_ADDRESS: u32 = 4;
+    /// The job is there to disturb the others: it starts before them, and repeats until they end.
+    pub const NEIGHBOUR: u32 = 4;
 }
 
 /// Values of [`Job::rival_path`].
@@ -88,6 +93,10 @@ pub struct Job {
     pub rival_start: u32,
     /// How many there are. Reading them evicts the chain if both go through one cache.
     pub rival_bytes: u32,
+    /// For [`CHASE_CODE`](code::CHASE_CODE): if not zero, a "load" is a lap of so many segments of code.
+    pub code_segments: u32,
+    /// Makes the size a multiple of 8.
+    pub padding: u32,
 }
 
 /// What became of a job. It starts as zeros.
@@ -98,7 +107,7 @@ pub struct Outcome {
     pub span: Span,
     /// The base that was used, which only the block knows for shared memory.
     pub base: u64,
-    /// Blocks that landed on this SM. The first takes the job.
+    /// In an SM's first slot, the blocks that landed there. They take its jobs in turn.
     pub claims: u32,
     /// The wrapping sum of [`digest`] of the link that each walker ended on.
     pub ends: u32,
@@ -109,7 +118,7 @@ pub const fn digest(link: u64) -> u32 {
     crate::hash::random(0, link) as u32
 }
 
-/// An SM's entry in the table of a launch.
+/// An entry in the table of a launch.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct Slot {
@@ -119,15 +128,27 @@ pub struct Slot {
     pub outcome: Outcome,
 }
 
-/// Parameters of the chase kernels. Launch enough blocks to fill the GPU, each with [`LOG_BYTES`]
-/// of dynamic shared memory, and more for a chain that lives there.
+/// How the blocks of a launch find each other. It starts as zeros.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
+pub struct Counters {
+    /// Jobs that have a block.
+    pub claimed: u32,
+    /// Neighbours that have been round once.
+    pub ready: u32,
+    /// Other jobs that have ended.
+    pub finished: u32,
+}
+
+/// Parameters of the chase kernels. Launch enough blocks to fill the GPU, each with [`LOG_BYTES`]
+/// of dynamic shared memory, and more for a chain that lives there.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
 pub struct ChaseParams {
-    /// The table, indexed by SM id.
+    /// The table, with [`JOBS_PER_SM`] slots for each SM id.
     pub slots: Address<Slot>,
-    /// A counter that starts at zero.
-    pub claimed: Address<u32>,
+    /// The launch's counters.
+    pub counters: Address<Counters>,
     /// The global memory that rival bytes are in.
     pub arena: Address<u8>,
     /// A texture object over the arena, if any job uses it.
@@ -136,6 +157,10 @@ pub struct ChaseParams {
     pub slot_count: u32,
     /// How many slots have walkers.
     pub job_count: u32,
+    /// How many of those are neighbours. Only the kernels for constant memory allow any.
+    pub neighbour_count: u32,
+    /// Where [`CHASE_UNIFORM`] starts. ptxas keeps a value in a uniform register only if it came from one.
+    pub first_link: u32,
 }
 
 /// Parameters of [`BUILD_CHAINS`].
@@ -181,8 +206,18 @@ chase_kernels! {
     CHASE_TEXTURE = fn chase_texture(params) load::Texture(params.texture);
     /// The chase by `ld.shared`.
     CHASE_SHARED = fn chase_shared(params) load::Shared;
-    /// The chase by `ld.const` through `constant_table`.
-    CHASE_CONSTANT = fn chase_constant(params) load::Constant;
+}
+
+kernel! {
+    /// The chase by `ld.const` through `constant_table`, on the indexed path.
+    CHASE_CONSTANT = fn chase_constant(params: ChaseParams) {
+        job::run_constant(params, |job| job::follow(job, load::Constant))
+    }
+}
+
+kernel! {
+    /// The same on the uniform path. Blocks have 32 threads, and jobs have one walker and pointers.
+    CHASE_UNIFORM = fn chase_uniform(params: ChaseParams) { job::run_uniform(params) }
 }
 
 kernel! {

@@ -4,15 +4,17 @@ use super::{Job, LOG_RECORDS, Record, UNROLL, rounds};
 use crate::device::{clock, shared, stream, thread};
 
 /// Times the job's windows from `link` on, and returns the last link. `follow` is one load.
+///
+/// `bias` is added to each link that is recorded, and is zero in the thread that records.
 #[inline(always)]
-pub unsafe fn walk<L: Copy + Into<u64>>(job: &Job, link: L, follow: impl Fn(L) -> L) -> L {
+pub unsafe fn walk<L: Copy + Into<u64>>(job: &Job, link: L, bias: u32, follow: impl Fn(L) -> L) -> L {
     // SAFETY: the caller vouches for the job.
     unsafe {
         if job.loads == 1 {
-            return record(job, link, follow);
+            return record(job, link, bias, follow);
         }
         let [long, short, single] = rounds(job.loads);
-        record(job, link, |link| {
+        record(job, link, bias, |link| {
             // With one load in flight first, every branch that follows can hide behind a load.
             let link = follow(link);
             let link = repeat::<{ UNROLL[0] }, L>(long, link, &follow);
@@ -37,7 +39,7 @@ fn repeat<const LOADS: u32, L>(rounds: u32, mut link: L, follow: impl Fn(L) -> L
 /// Records wait in shared memory, because a global store would travel through the caches that are
 /// being measured. Thread 0 writes them out when the log is full, while the clock is not running.
 #[inline(always)]
-unsafe fn record<L: Copy + Into<u64>>(job: &Job, mut link: L, window: impl Fn(L) -> L) -> L {
+pub unsafe fn record<L: Copy + Into<u64>>(job: &Job, mut link: L, bias: u32, window: impl Fn(L) -> L) -> L {
     const RECORD_BYTES: u32 = size_of::<Record>() as u32;
     let (log, timed) = (shared::dynamic(), thread::thread_idx_x() == 0);
     let mut written = 0;
@@ -49,7 +51,7 @@ unsafe fn record<L: Copy + Into<u64>>(job: &Job, mut link: L, window: impl Fn(L)
             link = window(link);
             // A clock read does not wait for a load, but this store does, and comes before it.
             // SAFETY: `index` is below `LOG_RECORDS`, and only thread 0 uses the log.
-            unsafe { shared::store_if(timed, entry, link.into() as u32) };
+            unsafe { shared::store_if(timed, entry, link.into() as u32 + bias) };
             let cycles = clock::cycles().wrapping_sub(start);
             // SAFETY: as above.
             unsafe { shared::store_if(timed, entry + 4, cycles.min(u32::MAX.into()) as u32) };

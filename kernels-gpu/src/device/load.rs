@@ -15,6 +15,9 @@ pub trait Load: Copy {
     /// An address in that space. It has its true width, or ptxas puts moves between the loads.
     type Pointer: Copy + Into<u64> + TryFrom<u64> + Default;
 
+    /// Whether it can read the block's own shared memory.
+    const READS_SHARED: bool = false;
+
     /// The 32 bits at `address`.
     unsafe fn word(self, address: u64) -> u32;
 
@@ -54,13 +57,14 @@ macro_rules! loads {
             method!(pointer(u64) -> u64, reg64, $pointer);
         }
     };
-    ($(#[$doc:meta])* $name:ident: $word:literal) => {
+    ($(#[$doc:meta])* $name:ident: $word:literal $(; $extra:item)?) => {
         $(#[$doc])*
         #[derive(Clone, Copy)]
         pub struct $name;
 
         impl Load for $name {
             type Pointer = u32;
+            $($extra)?
             method!(word(u64) -> u32, reg32, $word);
             method!(pointer(u32) -> u32, reg32, $word);
         }
@@ -93,7 +97,7 @@ loads! {
 }
 loads! {
     /// From this block's shared memory.
-    Shared: "ld.shared.u32 {}, [{}];"
+    Shared: "ld.shared.u32 {}, [{}];"; const READS_SHARED: bool = true;
 }
 loads! {
     /// From the shared memory of any block of the cluster.
@@ -110,6 +114,7 @@ pub struct Plain;
 
 impl Load for Plain {
     type Pointer = u64;
+    const READS_SHARED: bool = true;
 
     #[inline(always)]
     unsafe fn word(self, address: u64) -> u32 {

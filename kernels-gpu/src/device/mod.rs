@@ -4,6 +4,8 @@ pub mod atomic;
 pub mod clock;
 #[cfg(target_feature = "sm_90")]
 pub mod cluster;
+#[cfg(feature = "filler")]
+pub mod filler;
 pub mod load;
 pub mod reduce;
 pub mod shared;

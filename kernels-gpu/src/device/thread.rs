@@ -41,6 +41,12 @@ pub fn grid_threads() -> u64 {
     u64::from(grid_dim_x()) * u64::from(block_dim_x())
 }
 
+/// This thread's index in its warp.
+#[inline(always)]
+pub fn lane_id() -> u32 {
+    special_register!(reg32, "mov.u32 {}, %laneid;", nomem, nostack)
+}
+
 /// The SM that this thread runs on. Ids need not be dense, and say nothing of block indices.
 #[inline(always)]
 pub fn sm_id() -> u32 {

@@ -1,31 +1,33 @@
 //! Carries out a plan: builds its chains, launches its kernel, and reads its records back.
 
 use bytemuck::Zeroable;
-use cust::memory::CopyDestination;
-use kernels_gpu::chase::{self, BuildParams, CONSTANT_BYTES, ChaseParams, LOG_BYTES, Slot};
+use kernels_gpu::chase::{
+    self, BuildParams, CONSTANT_BYTES, ChaseParams, Counters, JOBS_PER_SM, LOG_BYTES, Slot, code,
+};
 use kernels_gpu::harness::{SCRUB, ScrubParams};
 use kernels_gpu::{Address, Entry};
 
 use super::Chaser;
 use super::plan::{Placed, Plan};
 use super::texture::Texture;
-use super::verify::verify;
+use super::verify::{verify, verify_overlap};
 use crate::Result;
 use crate::error::require;
 use crate::experiment::{Experiment, Load, Sample, Space, Warm};
 use crate::gpu::Shape;
-use crate::gpu::driver::During;
 use crate::gpu::survey::clock_mhz;
 
 /// Reading this many times the size of L2 leaves nothing of what it held, under any replacement.
 const SCRUB_FACTOR: u64 = 4;
 
-fn entry(experiment: &Experiment) -> Entry<ChaseParams> {
-    match (experiment.space, experiment.load) {
+fn entry(plan: &Plan) -> Entry<ChaseParams> {
+    match (plan.leader().space, plan.leader().load) {
+        _ if plan.everything().any(|placed| placed.code_segments() != 0) => code::CHASE_CODE,
+        (_, Load::Uniform) => chase::CHASE_UNIFORM,
         (_, Load::Plain) => chase::CHASE_PLAIN,
         (Space::Shared, _) => chase::CHASE_SHARED,
         (Space::Remote, _) => chase::CHASE_REMOTE,
-        (Space::Constant, _) => chase::CHASE_CONSTANT,
+        (Space::Constant | Space::Code, _) => chase::CHASE_CONSTANT,
         (_, Load::Ca) => chase::CHASE_CA,
         (_, Load::Cg) => chase::CHASE_CG,
         (_, Load::Cv) => chase::CHASE_CV,
@@ -42,18 +44,18 @@ impl Chaser {
         if remote {
             self.gpu.require_clusters()?;
         }
-        let slot_of = |placed: &Placed| if remote { 0 } else { placed.sm as usize };
-        let mut slots = vec![Slot::zeroed(); plan.jobs.iter().map(slot_of).fold(1, usize::max) + 1];
+        let last_slot = plan.everything().map(|placed| placed.slot).fold(0, usize::max);
+        let mut slots = vec![Slot::zeroed(); (last_slot + 1).next_multiple_of(JOBS_PER_SM as usize)];
         self.allocate(plan, slots.len())?;
         let memory =
             if plan.leader().space == Space::Host { self.pinned.address() } else { self.arena.address() };
         let by_offset = plan.leader().space == Space::Constant || plan.leader().load == Load::Texture;
-        for placed in &plan.jobs {
-            slots[slot_of(placed)].job =
+        for placed in plan.everything() {
+            slots[placed.slot].job =
                 placed.job(if by_offset { 0 } else { memory.get() }, self.records.address());
         }
         self.slots.write(0, &slots)?;
-        self.claimed.write(0, &[0])?;
+        self.counters.write(0, &[Counters::zeroed()])?;
         self.records.poison(plan.records)?;
 
         self.build_chains(plan, memory, slots.len())?;
@@ -64,15 +66,22 @@ impl Chaser {
 
         self.slots.read(0, &mut slots)?;
         let records = self.records.to_vec(plan.records)?;
-        let sample = |placed: &Placed| {
-            let outcome = slots[slot_of(placed)].outcome;
+        let verified = |placed: &Placed| {
             let records = &records[placed.first_record..][..placed.windows() as usize];
-            verify(placed, &outcome, records)?;
+            verify(placed, &slots[placed.slot].outcome, records)
+                .map(|()| (slots[placed.slot].outcome, records))
+        };
+        let neighbour = plan.neighbour.as_ref().map(verified).transpose()?;
+        let sample = |placed: &Placed| {
+            let (outcome, records) = verified(placed)?;
+            neighbour.map_or(Ok(()), |(neighbour, _)| verify_overlap(&outcome.span, &neighbour.span))?;
             self.clock_mhz = clock_mhz(&outcome.span).unwrap_or(self.clock_mhz);
             let loads = placed.experiment.loads;
+            let each =
+                f64::from(loads) * f64::from((placed.code_segments() * code::SEGMENT_INSTRUCTIONS).max(1));
             let timed = &records[placed.lead_in as usize..];
             Ok(Sample {
-                cycles: timed.iter().map(|record| f64::from(record.cycles) / f64::from(loads)).collect(),
+                cycles: timed.iter().map(|record| f64::from(record.cycles) / each).collect(),
                 first_step: placed.lead_in * loads % placed.chain.links,
                 overhead: 0.0,
                 sm: outcome.span.sm as u32,
@@ -103,15 +112,17 @@ impl Chaser {
                 unsafe { kernel.launch(kernel.filling(256)?, params) }
             }
             Space::Constant => {
-                let mut table = Box::new([0u32; CONSTANT_BYTES / 4]);
-                let chain = plan.jobs[0].chain;
-                for step in 0..chain.links {
-                    table[chain.offset(step) as usize / 4] = chain.link_at(step, 0) as u32;
+                let mut table = Box::new([0; CONSTANT_BYTES / 4]);
+                let in_table =
+                    plan.jobs[..1].iter().chain(&plan.neighbour).filter(|placed| placed.code_segments() == 0);
+                for Placed { chain, .. } in in_table {
+                    for step in 0..chain.links {
+                        table[chain.offset(step) as usize / 4] = chain.link_at(step, 0) as u32;
+                    }
                 }
-                let symbol = self.gpu.0.module.get_global(c"constant_table");
-                symbol.and_then(|mut symbol| symbol.copy_from(&*table)).during("fill constant memory")
+                self.gpu.fill_constants(&entry(plan), &table)
             }
-            Space::Shared | Space::Remote => Ok(()),
+            Space::Shared | Space::Remote | Space::Code => Ok(()),
         }
     }
 
@@ -135,29 +146,35 @@ impl Chaser {
             .then(|| Texture::over(&self.arena, plan.arena_bytes))
             .transpose()?;
 
-        let mut kernel =
-            self.gpu.kernel(&entry(plan.leader()))?.with_shared(LOG_BYTES + plan.shared_bytes as u32)?;
-        let threads = kernel.max_threads()?;
-        for experiment in experiments() {
-            require!(
-                experiment.threads <= threads,
-                "a chase has at most {threads} threads, not {}",
-                experiment.threads
-            );
-        }
-        let shape = if plan.leader().space == Space::Remote {
-            kernel = kernel.in_clusters_of(2)?;
-            Shape { blocks: 2, threads }
-        } else {
-            kernel.filling(threads)?
+        let leader = plan.leader();
+        let mut kernel = self.gpu.kernel(&entry(plan))?.with_shared(LOG_BYTES + plan.shared_bytes as u32)?;
+        let (most, walkers) =
+            (kernel.max_threads()?, experiments().map(|experiment| experiment.threads).fold(1, u32::max));
+        require!(walkers <= most, "a chase has at most {most} threads, not {walkers}");
+        let shape = match leader.space {
+            Space::Remote => {
+                kernel = kernel.in_clusters_of(2)?;
+                Shape { blocks: 2, threads: most }
+            }
+            // There is little to warm, and a neighbour may need room on the same SM.
+            Space::Constant | Space::Code => {
+                kernel.filling(walkers.next_multiple_of(self.gpu.info().warp_size))?
+            }
+            Space::Global | Space::Shared | Space::Host => {
+                kernel = kernel.with_largest_l1()?;
+                kernel.filling(most)?
+            }
         };
+        let neighbour_count = u32::from(plan.neighbour.is_some());
         let params = ChaseParams {
             slots: self.slots.address(),
-            claimed: self.claimed.address(),
+            counters: self.counters.address(),
             arena: self.arena.address(),
             texture: texture.as_ref().map_or(0, |texture| texture.0),
             slot_count: slots as u32,
-            job_count: plan.jobs.len() as u32,
+            job_count: plan.jobs.len() as u32 + neighbour_count,
+            neighbour_count,
+            first_link: plan.jobs[0].chain.link_to(0, 0) as u32,
         };
         // SAFETY: the table was filled from the plan, whose chains are built and whose memory,
         // records and shared memory are allocated. The texture lasts until the wait below.

@@ -8,7 +8,7 @@ mod verify;
 
 use std::collections::HashMap;
 
-use kernels_gpu::chase::{Encoding, LOG_BYTES, Record, Slot};
+use kernels_gpu::chase::{Counters, Encoding, LOG_BYTES, Record, Slot};
 
 use self::overhead::Overhead;
 use self::plan::Plan;
@@ -17,6 +17,9 @@ use super::{Buffer, Gpu};
 use crate::Result;
 use crate::analysis::median;
 use crate::experiment::{Backend, Experiment, Limits, Load, Sample, Space};
+
+/// One thread takes a few milliseconds over this many links in L2.
+const QUICK_LAP: u64 = 1 << 15;
 
 /// Runs experiments on a GPU, and checks each against the CPU's walk of the same chain.
 #[derive(Debug)]
@@ -33,7 +36,7 @@ pub struct Chaser {
     /// What is read to empty L2.
     scrubber: Buffer<u8>,
     slots: Buffer<Slot>,
-    claimed: Buffer<u32>,
+    counters: Buffer<Counters>,
     records: Buffer<Record>,
     gpu: Gpu,
 }
@@ -45,13 +48,17 @@ impl Chaser {
         Ok(Self {
             clock_mhz: gpu.warm_up()?,
             sms: gpu.sm_ids()?,
-            limits: Limits { memory: Some(gpu.spare_memory()?), shared: Some(shared.into()) },
+            limits: Limits {
+                memory: Some(gpu.spare_memory()?),
+                shared: Some(shared.into()),
+                lap: Some(QUICK_LAP),
+            },
             overheads: HashMap::new(),
             arena: Buffer::zeroed(gpu, 0)?,
             pinned: Pinned::zeroed(gpu, 0)?,
             scrubber: Buffer::zeroed(gpu, 0)?,
             slots: Buffer::zeroed(gpu, 0)?,
-            claimed: Buffer::zeroed(gpu, 1)?,
+            counters: Buffer::zeroed(gpu, 1)?,
             records: Buffer::zeroed(gpu, 0)?,
             gpu: gpu.clone(),
         })
@@ -60,6 +67,9 @@ impl Chaser {
     /// Measures the timer's cost in the very code that `experiment` will run, whatever the driver's
     /// compiler made of it.
     fn overhead(&mut self, experiment: &Experiment) -> Result<Overhead> {
+        if experiment.space == Space::Code {
+            return Ok(Overhead::default());
+        }
         // Host memory is read by the same code as global memory, and is noisier.
         let space = if experiment.space == Space::Host { Space::Global } else { experiment.space };
         let Experiment { load, links, .. } = *experiment;
@@ -85,6 +95,10 @@ impl Backend for Chaser {
 
     fn limits(&self) -> Limits {
         self.limits
+    }
+
+    fn clusters(&mut self, size: u32) -> Result<Vec<Vec<u32>>> {
+        self.gpu.clusters(size)
     }
 
     fn run_batch(&mut self, batch: &[Experiment]) -> Result<Vec<Sample>> {

@@ -8,7 +8,7 @@ use crate::Result;
 const LEAST_BRANCH: f64 = 8.0;
 
 /// What the timer and the loop cost in one kernel.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Overhead {
     /// In a window of one load.
     fine: f64,

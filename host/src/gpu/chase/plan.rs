@@ -1,10 +1,10 @@
 //! Lays experiments out for one launch: an SM, memory and records for each. No driver call is made.
 
 use kernels_gpu::Address;
-use kernels_gpu::chase::{CONSTANT_BYTES, Chain, Job, Record, flag, rival};
+use kernels_gpu::chase::{Chain, JOBS_PER_SM, Job, Record, flag, rival};
 
 use crate::error::require;
-use crate::experiment::{Experiment, Limits, Load, Rival, Space, Warm};
+use crate::experiment::{CODE_STEP, CONSTANT_HALF, Experiment, Limits, Load, Rival, Space, Warm};
 use crate::units::{Bytes, GIB, MIB};
 use crate::{Error, Result};
 
@@ -26,6 +26,9 @@ pub struct Placed {
     /// Windows that are run first and dropped.
     pub lead_in: u32,
     pub first_record: usize,
+    /// Its place in the table.
+    pub slot: usize,
+    pub is_neighbour: bool,
     rival_start: u64,
 }
 
@@ -33,6 +36,8 @@ pub struct Placed {
 #[derive(Clone, Debug, Default)]
 pub struct Plan {
     pub jobs: Vec<Placed>,
+    /// The neighbour that they all have.
+    pub neighbour: Option<Placed>,
     /// Global memory, for chains and rivals.
     pub arena_bytes: u64,
     /// Host memory, for chains.
@@ -58,7 +63,12 @@ impl Plan {
             if !plan.jobs.is_empty() && !plan.has_room_for(experiment, budget) {
                 break;
             }
-            plan.add(*experiment, sm);
+            let placed = plan.place(*experiment, sm, false);
+            plan.jobs.push(placed);
+        }
+        if let Some(neighbour) = plan.leader().neighbour_experiment() {
+            check(&neighbour, sms, limits)?;
+            plan.neighbour = neighbour.sm.map(|sm| plan.place(neighbour, sm, true));
         }
         Ok(plan)
     }
@@ -68,14 +78,24 @@ impl Plan {
         &self.jobs[0].experiment
     }
 
-    fn has_room_for(&self, next: &Experiment, budget: u64) -> bool {
-        let kind = |experiment: &Experiment| (experiment.space, experiment.load, experiment.reserved_shared);
-        kind(self.leader()) == kind(next)
-            && matches!(next.space, Space::Global | Space::Shared)
-            && self.arena_bytes + next.span() + 2 * ALIGNMENT <= budget
+    /// The jobs and their neighbour.
+    pub fn everything(&self) -> impl Iterator<Item = &Placed> {
+        self.jobs.iter().chain(&self.neighbour)
     }
 
-    fn add(&mut self, experiment: Experiment, sm: u32) {
+    fn has_room_for(&self, next: &Experiment, budget: u64) -> bool {
+        let (leader, kind) = (self.leader(), |of: &Experiment| (of.space, of.load, of.reserved_shared));
+        match next.space {
+            Space::Global | Space::Shared => {
+                kind(leader) == kind(next) && self.arena_bytes + next.span() + 2 * ALIGNMENT <= budget
+            }
+            // There is one table, so SMs can go round it together only if they want the same chain.
+            Space::Constant => *next == Experiment { sm: next.sm, ..*leader },
+            Space::Host | Space::Remote | Space::Code => false,
+        }
+    }
+
+    fn place(&mut self, experiment: Experiment, sm: u32, is_neighbour: bool) -> Placed {
         let take = |used: &mut u64, bytes: u64| {
             let start = used.next_multiple_of(ALIGNMENT);
             *used = start + bytes;
@@ -85,13 +105,18 @@ impl Plan {
         let start = match experiment.space {
             Space::Global => take(&mut self.arena_bytes, experiment.span()),
             Space::Host => take(&mut self.host_bytes, experiment.span()),
-            Space::Shared | Space::Remote | Space::Constant => 0,
+            Space::Constant if is_neighbour => CONSTANT_HALF,
+            Space::Shared | Space::Remote | Space::Constant | Space::Code => 0,
         };
         self.shared_bytes = self.shared_bytes.max(shared_bytes(&experiment));
-        let lead_in = lead_in(&experiment);
-        let chain = experiment.chain(start);
-        self.jobs.push(Placed { experiment, sm, chain, lead_in, first_record: self.records, rival_start });
+        let slot = match experiment.space {
+            Space::Remote => 0,
+            _ => (sm * JOBS_PER_SM) as usize + self.jobs.iter().filter(|job| job.sm == sm).count(),
+        };
+        let lead_in = if is_neighbour { 0 } else { lead_in(&experiment) };
+        let (chain, first_record) = (experiment.chain(start), self.records);
         self.records += (lead_in + experiment.windows) as usize;
+        Placed { experiment, sm, chain, lead_in, first_record, slot, is_neighbour, rival_start }
     }
 }
 
@@ -105,6 +130,7 @@ fn shared_bytes(experiment: &Experiment) -> u64 {
 fn lead_in(experiment: &Experiment) -> u32 {
     let links = experiment.link_count();
     match experiment.warm {
+        _ if experiment.space == Space::Code => 1,
         Warm::Steady if experiment.rival.is_none() && experiment.loads <= SHORT => {
             if links <= SHORT {
                 links.div_ceil(experiment.loads)
@@ -132,12 +158,16 @@ fn check(experiment: &Experiment, sms: &[u32], limits: Limits) -> Result<()> {
             matches!(load, Load::Ca | Load::Nc | Load::Texture),
             "a rival is read by ca, nc or texture loads"
         );
-        require!(u64::from(bytes) <= BATCH_BYTES, "a rival is at most {}", Bytes(BATCH_BYTES));
+        require!(
+            bytes % 32 == 0 && u64::from(bytes) <= BATCH_BYTES,
+            "a rival is a multiple of 32 B, up to {}",
+            Bytes(BATCH_BYTES)
+        );
     }
     let chain_limit = match experiment.space {
         Space::Global => limits.memory,
         Space::Host => Some(HOST_BYTES),
-        Space::Constant => Some(CONSTANT_BYTES as u64),
+        Space::Constant | Space::Code => None,
         Space::Shared | Space::Remote => limits.shared,
     };
     for (bytes, limit) in
@@ -159,13 +189,18 @@ impl Placed {
         self.lead_in + self.experiment.windows
     }
 
+    /// Segments in a lap, or zero if this is no chase through code.
+    pub fn code_segments(&self) -> u32 {
+        if self.experiment.space == Space::Code { (self.experiment.footprint / CODE_STEP) as u32 } else { 0 }
+    }
+
     /// The kernel's view of it. `base` is the address of the memory that holds the chain.
     pub fn job(&self, base: u64, records: Address<Record>) -> Job {
         let Experiment { space, warm, barriers, threads, loads, rival, .. } = self.experiment;
         let flags = [
             (flag::BARRIERS, barriers),
+            (flag::NEIGHBOUR, self.is_neighbour),
             (flag::IN_SHARED, space == Space::Shared),
-            (flag::WARM_BY_ADDRESS, warm == Warm::Filled),
         ];
         Job {
             chain: self.chain,
@@ -175,13 +210,15 @@ impl Placed {
             loads,
             windows: self.windows(),
             // The first pass clears out what building the chain left behind.
-            warm_passes: if warm == Warm::Cold { 0 } else { 2 },
+            warm_passes: if warm == Warm::Cold || space == Space::Code { 0 } else { 2 },
             flags: flags.into_iter().filter(|&(_, set)| set).map(|(bit, _)| bit).sum(),
             rival_path: match rival.map(|rival| rival.load) {
                 Some(Load::Nc) => rival::READ_ONLY,
                 Some(Load::Texture) => rival::TEXTURE,
                 _ => rival::GLOBAL,
             },
+            padding: 0,
+            code_segments: self.code_segments(),
             rival_start: self.rival_start as u32,
             rival_bytes: rival.map_or(0, |rival| rival.bytes),
         }
@@ -193,7 +230,7 @@ mod tests {
     use super::*;
 
     const SMS: [u32; 3] = [0, 2, 7];
-    const LIMITS: Limits = Limits { memory: Some(GIB), shared: Some(48 << 10) };
+    const LIMITS: Limits = Limits { memory: Some(GIB), shared: Some(48 << 10), lap: None };
 
     #[test]
     fn experiments_that_run_together_share_no_sm_memory_or_record() {

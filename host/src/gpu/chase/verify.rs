@@ -1,6 +1,8 @@
 //! Checks a finished job against the CPU's walk of the same chain.
 
+use kernels_gpu::chase::code::SEGMENT_ADDITIONS;
 use kernels_gpu::chase::{Outcome, Record, digest};
+use kernels_gpu::harness::Span;
 
 use super::plan::Placed;
 use crate::{Error, Result};
@@ -9,6 +11,10 @@ use crate::{Error, Result};
 pub fn verify(placed: &Placed, outcome: &Outcome, records: &[Record]) -> Result<()> {
     let Placed { chain, experiment, sm, .. } = placed;
     let link_after = |first: u32, windows: u64| {
+        if placed.code_segments() != 0 {
+            let additions = u64::from(placed.code_segments() * SEGMENT_ADDITIONS * experiment.loads);
+            return u64::from((windows * additions) as u32);
+        }
         let step = (u64::from(first) + windows * u64::from(experiment.loads)) % u64::from(chain.links);
         chain.link_to(step as u32, outcome.base)
     };
@@ -40,6 +46,20 @@ pub fn verify(placed: &Placed, outcome: &Outcome, records: &[Record]) -> Result<
     Ok(())
 }
 
+/// Checks that the neighbour ran from before a job started until after it ended.
+pub fn verify_overlap(job: &Span, neighbour: &Span) -> Result<()> {
+    // Some chips advance their wall clock in steps this long.
+    const TICK: u64 = 1024;
+    let end = |span: &Span| span.start + span.nanoseconds;
+    if neighbour.start > job.start + TICK || end(job) > end(neighbour) + TICK {
+        let (sm, other) = (job.sm, neighbour.sm);
+        return Err(Error::Verification(format!(
+            "the chase on SM {sm} did not overlap its neighbour on SM {other}"
+        )));
+    }
+    Ok(())
+}
+
 #[cfg(test)]
 mod tests {
     use bytemuck::Zeroable;
@@ -56,6 +76,14 @@ mod tests {
         let mut outcome = Outcome { base: 0x1000, ends: digest(0x1100), ..Outcome::zeroed() };
         outcome.span.cycles = 200;
         (placed, outcome, [0x1180, 0x1100].map(|link| Record { link, cycles: 100 }))
+    }
+
+    #[test]
+    fn a_neighbour_must_span_the_job() {
+        let span = |start, nanoseconds| Span { start, nanoseconds, ..Span::default() };
+        verify_overlap(&span(10_000, 50_000), &span(5000, 60_000)).unwrap();
+        assert!(verify_overlap(&span(10_000, 50_000), &span(20_000, 60_000)).is_err());
+        assert!(verify_overlap(&span(10_000, 50_000), &span(5000, 30_000)).is_err());
     }
 
     #[test]

@@ -1,11 +1,15 @@
 //! How long does a read of constant memory take, at each footprint?
 
-use super::chase;
 use crate::Result;
+use crate::analysis::Center;
 use crate::error::require;
 use crate::experiment::{Experiment, Space};
+use crate::probes::chase::{self, Point};
+use crate::report::Series;
 use crate::units::{Bytes, KIB};
 
+/// The id of the curve.
+pub const SERIES: &str = "constant.latency";
 /// A sample has at least this many reads.
 const READS: u64 = 2048;
 
@@ -64,6 +68,11 @@ pub fn experiment(footprint: u64, stride: u64, samples: u32) -> Experiment {
     let links = footprint.div_ceil(stride.max(1)).max(1);
     let loads = READS.next_multiple_of(links) as u32;
     Experiment { space: Space::Constant, footprint, stride, loads, windows: samples, ..Experiment::default() }
+}
+
+/// Latency against footprint.
+pub fn curve(points: &[Point], center: Center) -> Series {
+    chase::curve("Constant memory: latency by footprint", points, center)
 }
 
 #[cfg(test)]

@@ -1,0 +1,99 @@
+//! Sorts SMs into groups.
+
+/// Groups of SM ids, each rising, in the order of their first ids.
+pub type Groups = Vec<Vec<u32>>;
+
+/// Merges groups that have a member in common.
+pub fn connected(parts: impl IntoIterator<Item = Vec<u32>>) -> Groups {
+    let mut groups = Groups::new();
+    for mut part in parts {
+        let touching: Groups =
+            groups.extract_if(.., |group| group.iter().any(|sm| part.contains(sm))).collect();
+        part.extend(touching.into_iter().flatten());
+        part.sort_unstable();
+        part.dedup();
+        groups.push(part);
+    }
+    groups.sort();
+    groups
+}
+
+/// Whether each of `parts` lies inside one of `groups`.
+pub fn nested(parts: &[Vec<u32>], groups: &[Vec<u32>]) -> bool {
+    parts.iter().all(|part| groups.iter().any(|group| part.iter().all(|sm| group.contains(sm))))
+}
+
+/// The latency that divides near from far, if the latencies fall into two well-separated modes.
+pub fn divide(latencies: &[f64]) -> Option<f64> {
+    const LEAST_GAP: f64 = 0.15;
+    let mut sorted = latencies.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    let tail = sorted.len() / 16;
+    let widest = sorted[tail..sorted.len() - tail]
+        .windows(2)
+        .max_by(|a, b| (a[1] - a[0]).total_cmp(&(b[1] - b[0])))?;
+    (widest[1] - widest[0] > LEAST_GAP * sorted[0]).then(|| widest[0].midpoint(widest[1]))
+}
+
+/// Groups SMs by the addresses that are near them, given each SM's latency to the same addresses.
+///
+/// Every address must be near exactly one group. Where no SM has far addresses, there is one group.
+pub fn by_nearness(sms: &[(u32, Vec<f64>)]) -> Option<Groups> {
+    let mut groups: Vec<(Vec<bool>, Vec<u32>)> = Vec::new();
+    for (sm, latencies) in sms {
+        let limit = divide(latencies).unwrap_or(f64::INFINITY);
+        let near: Vec<bool> = latencies.iter().map(|&latency| latency < limit).collect();
+        let agrees =
+            |other: &[bool]| 50 * other.iter().zip(&near).filter(|(a, b)| a != b).count() <= near.len();
+        match groups.iter_mut().find(|(other, _)| agrees(other)) {
+            Some((_, members)) => members.push(*sm),
+            None => groups.push((near, vec![*sm])),
+        }
+    }
+    let addresses = groups.first()?.0.len();
+    let misfits = (0..addresses)
+        .filter(|&address| groups.iter().filter(|(near, _)| near[address]).count() != 1)
+        .count();
+    (25 * misfits <= addresses).then(|| groups.into_iter().map(|(_, members)| members).collect())
+}
+
+/// Cuts each of `candidates` wherever an SM's latency differs from the one before by more than
+/// `tolerance`. The answer counts only if the pieces are all of one size, and say something.
+pub fn equal_runs(candidates: &[Vec<u32>], latency: impl Fn(u32) -> f64, tolerance: f64) -> Option<Groups> {
+    let same = |a: &u32, b: &u32| (latency(*a) - latency(*b)).abs() <= tolerance;
+    let mut runs: Groups =
+        candidates.iter().flat_map(|sms| sms.chunk_by(same)).map(<[u32]>::to_vec).collect();
+    runs.sort();
+    let size = runs.first()?.len();
+    let stands_out = |run: &Vec<u32>| (latency(run[0]) - latency(runs[0][0])).abs() > 4.0 * tolerance;
+    (size > 1 && runs.iter().all(|run| run.len() == size) && runs.iter().any(stands_out)).then_some(runs)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn overlapping_parts_become_one_group() {
+        let groups = connected([vec![5, 1], vec![2, 3], vec![9, 7], vec![1, 7]]);
+        assert_eq!(groups, [vec![1, 5, 7, 9], vec![2, 3]]);
+        assert!(nested(&[vec![5, 9], vec![3]], &groups) && !nested(&[vec![1, 2]], &groups));
+    }
+
+    #[test]
+    fn addresses_that_are_near_no_sm_leave_the_partitions_unknown() {
+        let sees =
+            |home: usize| (0..64).map(|address| if address % 2 == home { 200.0 } else { 400.0 }).collect();
+        assert_eq!(by_nearness(&[(0, sees(0)), (1, sees(1)), (4, sees(0))]), Some(vec![vec![0, 4], vec![1]]));
+        assert_eq!(by_nearness(&[(0, sees(0)), (4, sees(0))]), None);
+        assert_eq!(by_nearness(&[(0, vec![200.0; 64]), (1, vec![210.0; 64])]), Some(vec![vec![0, 1]]));
+    }
+
+    #[test]
+    fn runs_must_be_alike_in_size_and_unlike_in_latency() {
+        let runs = |latencies: [f64; 4]| equal_runs(&[vec![0, 1, 2, 3]], |sm| latencies[sm as usize], 0.4);
+        assert_eq!(runs([280.0, 280.1, 285.0, 285.0]), Some(vec![vec![0, 1], vec![2, 3]]));
+        assert_eq!(runs([280.0, 280.1, 280.0, 285.0]), None);
+        assert_eq!(runs([280.0; 4]), None);
+    }
+}

@@ -1,0 +1,131 @@
+//! Reads traces: which loads missed, and whether the same ones miss on every lap.
+
+use super::{Stats, median};
+
+/// A trace of whole laps round a chain.
+#[derive(Clone, Debug)]
+pub struct Laps {
+    cycles: Vec<f64>,
+    links: usize,
+}
+
+impl Laps {
+    /// Takes a trace of one or more laps that starts `first_step` links into the chain.
+    pub fn new(mut cycles: Vec<f64>, links: usize, first_step: usize) -> Self {
+        cycles.chunks_exact_mut(links).for_each(|lap| lap.rotate_right(first_step));
+        Self { cycles, links }
+    }
+
+    /// Every latency.
+    pub fn cycles(&self) -> &[f64] {
+        &self.cycles
+    }
+
+    fn link(&self, link: usize) -> impl Iterator<Item = f64> {
+        self.cycles[link..].iter().step_by(self.links).copied()
+    }
+
+    /// The median latency of one link.
+    pub fn latency(&self, link: usize) -> f64 {
+        median(&self.link(link).collect::<Vec<_>>())
+    }
+
+    /// The median latency of each link. An outlier moves none of them.
+    pub fn latencies(&self) -> Vec<f64> {
+        (0..self.links).map(|link| self.latency(link)).collect()
+    }
+
+    /// The same of the loads above `floor`, for each link that is above it on most laps.
+    pub fn latencies_above(&self, floor: f64) -> Vec<f64> {
+        let above = |link| self.link(link).filter(|&cycles| cycles > floor).collect::<Vec<_>>();
+        let laps = self.cycles.len() / self.links;
+        (0..self.links)
+            .map(above)
+            .filter(|above| 2 * above.len() > laps)
+            .map(|above| median(&above))
+            .collect()
+    }
+
+    /// The standard deviation of a link's latency from lap to lap, outliers aside.
+    pub fn jitter(&self) -> f64 {
+        // The median distance between two draws from a normal distribution, in standard deviations.
+        const MEDIAN_DISTANCE: f64 = 0.954;
+        let distances: Vec<f64> =
+            self.cycles.iter().zip(&self.cycles[self.links..]).map(|(a, b)| (a - b).abs()).collect();
+        if distances.is_empty() { 0.0 } else { median(&distances) / MEDIAN_DISTANCE }
+    }
+
+    /// The loads above `ceiling` in the lap that has fewest.
+    ///
+    /// A cache of n lines serves at most n loads of a lap, whatever its policy. So zero proves that
+    /// the chain fits, and noise can only hide that proof, never forge it.
+    pub fn fewest_misses(&self, ceiling: f64) -> usize {
+        let misses = |lap: &[f64]| lap.iter().filter(|&&cycles| cycles > ceiling).count();
+        self.cycles.chunks_exact(self.links).map(misses).min().unwrap_or(0)
+    }
+
+    /// The links that are above `ceiling` on every lap, as under LRU, and not by chance.
+    pub fn steady_misses(&self, ceiling: f64) -> usize {
+        (0..self.links).filter(|&link| self.link(link).all(|cycles| cycles > ceiling)).count()
+    }
+
+    /// The links that are above `ceiling` on most laps.
+    pub fn usual_misses(&self, ceiling: f64) -> usize {
+        let laps = self.cycles.len() / self.links;
+        (0..self.links)
+            .filter(|&link| 2 * self.link(link).filter(|&cycles| cycles > ceiling).count() >= laps)
+            .count()
+    }
+}
+
+/// The share of `cycles` that is above `ceiling`.
+pub fn share_above(cycles: &[f64], ceiling: f64) -> f64 {
+    cycles.iter().filter(|&&cycles| cycles > ceiling).count() as f64 / cycles.len().max(1) as f64
+}
+
+/// The means of runs of loads. Their median is the mean latency, less the rare outliers.
+///
+/// The median of single loads would not do: DRAM's have several modes and a tail that is real.
+pub fn typical(cycles: &[f64]) -> Option<Stats> {
+    const RUN: usize = 64;
+    let means: Vec<f64> = cycles.chunks_exact(RUN).map(|run| run.iter().sum::<f64>() / RUN as f64).collect();
+    Stats::of(&means)
+}
+
+/// The loads from one miss to the next in a cold trace, if that is a steady power of two.
+pub fn granularity(cycles: &[f64], ceiling: f64) -> Option<usize> {
+    const FEWEST_MISSES: usize = 8;
+    let periods = (0..).map(|power| 1 << power).take_while(|period| period * FEWEST_MISSES <= cycles.len());
+    let share_at = |first: usize, period: usize| {
+        share_above(&cycles[first..].iter().step_by(period).copied().collect::<Vec<_>>(), ceiling)
+    };
+    // A period of one would mean that nothing is kept, or that the ceiling is wrong.
+    periods
+        .skip(1)
+        .find(|&period| share_at(0, period) > 0.9 && (1..period).all(|first| share_at(first, period) < 0.3))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_outlier_is_no_steady_miss_and_moves_no_latency() {
+        // Three laps of four links, starting at link 3. Link 1 always misses.
+        let laps = Laps::new(vec![30., 30., 200., 30., 900., 30., 200., 30., 30., 30., 200., 30.], 4, 3);
+        assert_eq!(laps.latencies(), [30., 200., 30., 30.]);
+        assert_eq!((laps.fewest_misses(50.), laps.steady_misses(50.), laps.usual_misses(50.)), (1, 1, 1));
+        assert_eq!(laps.jitter(), 0.0);
+    }
+
+    #[test]
+    fn granularity_is_the_period_of_the_misses_if_they_have_one() {
+        let trace = |period: usize| {
+            (0..256).map(|load| if load % period == 0 { 200.0 } else { 30.0 }).collect::<Vec<_>>()
+        };
+        assert_eq!(
+            [1, 2, 3, 16, 64].map(|period| granularity(&trace(period), 50.0)),
+            [None, Some(2), None, Some(16), None]
+        );
+    }
+}

@@ -1,0 +1,113 @@
+//! How many bytes a cycle can constant memory deliver?
+
+use kernels_gpu::constant::{Pattern, ROUND_LOADS};
+
+use super::caches;
+use crate::Result;
+use crate::analysis::Stats;
+use crate::experiment::MAX_CONSTANT;
+use crate::gpu::{ConstantReader, Shape};
+use crate::probes::{Progress, Scope};
+use crate::report::{Fact, Run, Series, Unit};
+
+/// Loads this far apart share a set of the first level, so each one misses there.
+const STEP: u32 = 2048;
+/// The bytes that a load asks for.
+const WORD: f64 = 4.0;
+/// Warps in a block. More add nothing.
+const WARPS: u32 = 8;
+/// The sweep goes at least this far, however few SMs there are.
+const FEWEST_BLOCKS: u32 = 60;
+const SAMPLES: u32 = 3;
+
+/// Records bandwidth against the number of blocks, and the cost of different addresses in a warp.
+pub fn probe(scope: &mut Scope, progress: Progress) -> Result<()> {
+    let gpu = scope.gpu()?;
+    let mut unshown = Run::default();
+    let mut known = Scope { backend: scope.backend, run: &mut unshown, ..*scope };
+    let line = caches::l1(&mut known)?.measure(&mut known).line?;
+    scope.run.add_fact("const.l1.line", Fact::exact(line, Unit::Bytes));
+    scope.run.add_setting("requested", "4 B a thread's load");
+    scope.run.add_setting("fetched", "a line of const.l1 a thread's load");
+
+    let (mut reader, most) = (ConstantReader::new(gpu)?, gpu.info().sms.max(FEWEST_BLOCKS));
+    for (done, lanes) in [1, 8].into_iter().enumerate() {
+        progress(done, 2, "constant bandwidth");
+        let lane_distance = line as u32;
+        let pattern = Pattern {
+            lanes,
+            addresses: lanes,
+            lane_distance,
+            warp_distance: lanes * lane_distance,
+            step: STEP,
+            footprint: MAX_CONSTANT as u32,
+            rounds: 16,
+        };
+        let rates = (1..=most)
+            .map(|blocks| load_rate(&mut reader, blocks, pattern, scope.effort))
+            .collect::<Result<Vec<_>>>()?;
+        let fetched: Vec<Stats> =
+            rates.iter().map(|rate| rate.scaled(f64::from(lanes) * line as f64)).collect();
+
+        let id = format!("const.bandwidth.threads_{lanes}");
+        for (name, stats) in [("one_sm", fetched[0]), ("all_sms", fetched[gpu.info().sms as usize - 1])] {
+            scope
+                .run
+                .add_fact(format!("{id}.{name}"), Fact::sampled(stats, scope.center, Unit::BytesPerCycle));
+        }
+        let row = |(blocks, stats): (u32, &Stats)| {
+            let center = stats.center(scope.center);
+            [blocks.into(), center, stats.mean, stats.min, stats.max, center * WORD / line as f64]
+        };
+        let rate = |name| (name, Unit::BytesPerCycle);
+        let columns = [
+            ("blocks", Unit::None),
+            rate("fetched"),
+            rate("mean"),
+            rate("min"),
+            rate("max"),
+            rate("requested"),
+        ];
+        let series = Series::new(
+            format!("Constant memory: bandwidth, with {lanes} of each warp's threads"),
+            columns,
+            (1..).zip(&fetched).map(row),
+        );
+        scope.run.add_series(id, series);
+    }
+
+    // These loads all hit, so what is left is the time to serve each address in turn.
+    let hits = |addresses| Pattern {
+        lanes: 32,
+        addresses,
+        lane_distance: 4,
+        warp_distance: 0,
+        step: 128,
+        footprint: 1024,
+        rounds: 64,
+    };
+    let cost = |addresses: u32| {
+        Ok([
+            addresses.into(),
+            1.0 / load_rate(&mut reader, 1, hits(addresses), scope.effort)?.center(scope.center),
+        ])
+    };
+    let rows = (1..=32).map(cost).collect::<Result<Vec<_>>>()?;
+    let title = "Constant memory: a warp's load, by its different addresses";
+    scope.run.add_series(
+        "const.divergence",
+        Series::new(title, [("addresses", Unit::None), ("time", Unit::Cycles)], rows),
+    );
+    Ok(())
+}
+
+/// Warps' loads a cycle, by all the blocks together, in the time that the slowest takes.
+fn load_rate(reader: &mut ConstantReader, blocks: u32, pattern: Pattern, effort: u32) -> Result<Stats> {
+    let loads = f64::from(blocks * WARPS * pattern.rounds * ROUND_LOADS);
+    let sample = |_| {
+        let spans = reader.read(Shape { blocks, threads: 32 * WARPS }, pattern)?;
+        Ok(loads / spans.iter().map(|span| span.cycles).fold(1, u64::max) as f64)
+    };
+    let samples = (0..SAMPLES * effort).map(sample).collect::<Result<Vec<_>>>()?;
+    Ok(Stats::of(&samples).expect("there is a sample"))
+}

@@ -1,0 +1,170 @@
+//! The classic two-block experiments, with the blocks placed by what the SMs are known to share.
+
+use super::sharing::Contest;
+use super::{caches, latency};
+use crate::Result;
+use crate::analysis::Stats;
+use crate::error::require;
+use crate::experiment::{CODE_STEP, CONSTANT_HALF, Experiment, MAX_CODE, MAX_CONSTANT, Neighbour, Space};
+use crate::probes::{Progress, Scope, chase, icache, map};
+use crate::report::{Fact, Run, Series, Unit};
+
+const LEVELS: [&str; 2] = ["const.l1", "const.l15"];
+
+/// The SM of the block that is timed, and the SM of its neighbour.
+pub type Pair = (u32, u32);
+
+/// Pairs, each with a name for the ids of its facts.
+type Placements = Vec<(String, Pair)>;
+
+/// Two blocks chase the two halves of constant memory. Records each placement's curve beside the
+/// lone one, and which levels the placement shares. With no `pairs`, there is one of each kind.
+pub fn sharing(scope: &mut Scope, pairs: &[Pair], progress: Progress) -> Result<()> {
+    surveyed(scope, pairs, progress, |known, placements, run| {
+        record_verdicts(known, placements, run);
+        let stride = known.known_size("const.l1.line")?;
+        let footprints = chase::geometric(4 * stride, CONSTANT_HALF, 4, stride)?;
+        let at = |footprint, sm| {
+            (latency::experiment(footprint, stride, 3), Neighbour { sm, space: Space::Constant, footprint })
+        };
+        let title = "Constant memory: latency by footprint, beside a block that reads as much";
+        run.add_series("constant.sharing", curves(known, title, "footprint", &footprints, placements, at)?);
+        Ok(())
+    })
+}
+
+/// One block chases constants while another runs code. Records the curves, which levels hold
+/// code too, and the instruction caches that code alone shows.
+pub fn icache(scope: &mut Scope, pairs: &[Pair], progress: Progress) -> Result<()> {
+    surveyed(scope, pairs, progress, |known, placements, run| {
+        for level in LEVELS {
+            let verdict = holds_code(known, level).map(|holds| Fact::exact(holds.into(), Unit::None));
+            run.add_fact(format!("{level}.holds_code"), verdict);
+        }
+        for (id, fact) in
+            known.run.facts.iter().filter(|(id, _)| id.starts_with("icache.") || *id == "const.l15.size")
+        {
+            run.add_fact(id, fact.clone());
+        }
+        let (size, stride) = (known.known_size("const.l15.size")?, known.known_size("const.l15.line")?);
+        let sizes: Vec<u64> = (8 * CODE_STEP..=MAX_CODE).step_by(8 * CODE_STEP as usize).collect();
+        let at = |footprint, sm| {
+            (
+                latency::experiment(size.min(MAX_CONSTANT), stride, 3),
+                Neighbour { sm, space: Space::Code, footprint },
+            )
+        };
+        let title = "Constant memory: latency, beside a block that loops over code";
+        run.add_series("constant.icache", curves(known, title, "code", &sizes, placements, at)?);
+        run.series.extend(
+            [icache::SWEEP, caches::PRESSURE]
+                .iter()
+                .filter_map(|id| known.run.series.shift_remove_entry(*id)),
+        );
+        run.series.entry(icache::SWEEP.into()).and_modify(|sweep| sweep.background = false);
+        Ok(())
+    })
+}
+
+/// Maps what the placements depend on into a run of its own, and then calls `experiment`.
+fn surveyed(
+    scope: &mut Scope,
+    pairs: &[Pair],
+    progress: Progress,
+    experiment: impl FnOnce(&mut Scope, &Placements, &mut Run) -> Result<()>,
+) -> Result<()> {
+    let sms = scope.backend.sms();
+    for sm in pairs.iter().flat_map(|&(timed, other)| [timed, other]) {
+        require!(
+            sms.contains(&sm),
+            "there is no SM {sm}: this device has {}, with ids up to {}",
+            sms.len(),
+            sms[sms.len() - 1]
+        );
+    }
+    let mut survey = Run::default();
+    let mut known = Scope { backend: scope.backend, run: &mut survey, ..*scope };
+    map::map(&mut known, &[if pairs.is_empty() { "topology" } else { "const" }], progress)?;
+    scope
+        .run
+        .groups
+        .extend(known.run.groups.get_key_value("const.l15").map(|(id, groups)| (id.clone(), groups.clone())));
+
+    let placements = match pairs {
+        [] => standard_placements(&known),
+        _ => pairs.iter().map(|&(timed, other)| (format!("sm_{timed}_{other}"), (timed, other))).collect(),
+    };
+    for (name, (timed, other)) in &placements {
+        scope.run.add_setting(name, format!("{timed},{other}"));
+    }
+    experiment(&mut known, &placements, scope.run)
+}
+
+/// The first SM with itself, and with the first other SM at each distance that is known.
+fn standard_placements(known: &Scope) -> Placements {
+    let sms = known.backend.sms();
+    let with_first =
+        |id: &str| known.run.groups.get(id)?.iter().find(|group| group.contains(&sms[0])).cloned();
+    let tpc = with_first("tpc").unwrap_or(vec![sms[0]]);
+    let wider =
+        with_first("gpc").map(|gpc| ("gpc", gpc)).or(with_first("const.l15").map(|group| ("l15", group)));
+
+    let mut others = vec![("same_sm".to_owned(), sms.first()), ("same_tpc".to_owned(), tpc.get(1))];
+    if let Some((kind, group)) = &wider {
+        others.push((format!("same_{kind}"), group.iter().find(|sm| !tpc.contains(sm))));
+        others.push((format!("other_{kind}"), sms.iter().find(|sm| !group.contains(sm))));
+    }
+    others.into_iter().filter_map(|(name, other)| Some((name, (sms[0], *other?)))).collect()
+}
+
+fn record_verdicts(known: &mut Scope, placements: &Placements, run: &mut Run) {
+    for (name, (timed, other)) in placements {
+        for level in LEVELS {
+            let sharers = Contest::for_level(known, level)
+                .and_then(|contest| contest.sharers(known, &[*timed], *other));
+            run.add_fact(
+                format!("{name}.shares_{level}"),
+                sharers.map(|sharers| Fact::exact(sharers.len() as u64, Unit::None)),
+            );
+        }
+    }
+}
+
+/// Whether code on the same SM evicts a chain that the level holds.
+fn holds_code(known: &mut Scope, level: &str) -> Result<bool> {
+    let [size, line] = ["size", "line"].map(|name| known.known_size(&format!("{level}.{name}")));
+    let sm = known.backend.sms()[0];
+    Ok(Contest::against_code(size?, line?).slowdowns(known, &[sm], sm)?[0] > 1.3)
+}
+
+/// A column of latencies for the chase alone, and one for each placement.
+fn curves(
+    known: &mut Scope,
+    title: &str,
+    varied: &str,
+    sizes: &[u64],
+    placements: &Placements,
+    at: impl Fn(u64, u32) -> (Experiment, Neighbour),
+) -> Result<Series> {
+    let mut series = Series::new(title, [(varied, Unit::Bytes)], sizes.iter().map(|&size| [size as f64]));
+    let alone = placements.first().map(|&(_, pair)| ("alone", pair, false));
+    for (name, (timed, other), accompanied) in
+        alone.into_iter().chain(placements.iter().map(|(name, pair)| (name.as_str(), *pair, true)))
+    {
+        let mut latency = |&size: &u64| {
+            let (chain, neighbour) = at(size, other);
+            let sample = known.backend.run(Experiment {
+                sm: Some(timed),
+                neighbour: accompanied.then_some(neighbour),
+                ..chain
+            })?;
+            Ok(Stats::of(&sample.cycles).expect("an experiment has a window").center(known.center))
+        };
+        series = series.with_column(
+            name,
+            Unit::Cycles,
+            sizes.iter().map(&mut latency).collect::<Result<Vec<_>>>()?,
+        );
+    }
+    Ok(series)
+}

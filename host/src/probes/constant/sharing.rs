@@ -1,0 +1,115 @@
+//! Which SMs share a constant cache?
+
+use crate::analysis::groups::{self, Groups};
+use crate::analysis::typical;
+use crate::error::settled;
+use crate::experiment::{CONSTANT_HALF, Experiment, MAX_CODE, MAX_CONSTANT, Neighbour, Space};
+use crate::probes::{Scope, topology};
+use crate::{Error, Result};
+
+/// A chain that one level holds, and a neighbour that evicts it if both use the same one.
+pub struct Contest {
+    chain: Experiment,
+    space: Space,
+    footprint: u64,
+}
+
+impl Contest {
+    /// The contest for the level `id`: against other constants, or where half of constant memory is
+    /// too little to matter, against code.
+    pub fn for_level(scope: &Scope, id: &str) -> Result<Self> {
+        let [size, line] = ["size", "line"].map(|name| scope.known_size(&format!("{id}.{name}")));
+        let (size, line) = (size?, line?);
+        Ok(match 8 * size <= 7 * MAX_CONSTANT {
+            true => Self::new(size.min(CONSTANT_HALF), line, Space::Constant, size.min(CONSTANT_HALF)),
+            false => Self::against_code(size, line),
+        })
+    }
+
+    /// A chain that fills a cache of `size` as far as it can, against all the code that there is.
+    pub fn against_code(size: u64, line: u64) -> Self {
+        Self::new(size.min(MAX_CONSTANT), line, Space::Code, MAX_CODE)
+    }
+
+    fn new(own: u64, stride: u64, space: Space, footprint: u64) -> Self {
+        let chain = Experiment {
+            space: Space::Constant,
+            footprint: own,
+            stride,
+            loads: 1,
+            windows: 512,
+            ..Experiment::default()
+        };
+        Self { chain, space, footprint }
+    }
+
+    /// How many times slower the chain is on each of `sms` when the neighbour is on `other`.
+    pub fn slowdowns(&self, scope: &mut Scope, sms: &[u32], other: u32) -> Result<Vec<f64>> {
+        let mut latencies = |neighbour: Option<Neighbour>| -> Result<Vec<f64>> {
+            let windows = self.chain.windows * scope.effort;
+            let batch: Vec<_> =
+                sms.iter().map(|&sm| Experiment { sm: Some(sm), neighbour, windows, ..self.chain }).collect();
+            Ok(scope
+                .backend
+                .run_batch(&batch)?
+                .iter()
+                .filter_map(|sample| typical(&sample.cycles))
+                .map(|stats| stats.median)
+                .collect())
+        };
+        let (alone, beside) = (
+            latencies(None)?,
+            latencies(Some(Neighbour { sm: other, space: self.space, footprint: self.footprint }))?,
+        );
+        Ok(beside.iter().zip(alone).map(|(beside, alone)| beside / alone).collect())
+    }
+
+    /// Which of `sms` share the level with `other`. The neighbour's own SM surely does, and shows
+    /// what sharing looks like.
+    pub fn sharers(&self, scope: &mut Scope, sms: &[u32], other: u32) -> Result<Vec<u32>> {
+        let mut everyone: Vec<u32> = sms.iter().copied().filter(|&sm| sm != other).collect();
+        everyone.push(other);
+        let slowdowns = self.slowdowns(scope, &everyone, other)?;
+        let control = slowdowns[everyone.len() - 1] - 1.0;
+        settled!(control > 0.15, "a neighbour does not slow even its own SM, so the test says nothing");
+        let shares: Vec<f64> = slowdowns.iter().map(|slowdown| (slowdown - 1.0) / control).collect();
+        settled!(
+            shares.iter().all(|share| !(0.3..0.5).contains(share)),
+            "an SM is neither slowed nor left alone by a neighbour"
+        );
+        Ok(sms
+            .iter()
+            .copied()
+            .filter(|sm| everyone.iter().zip(&shares).any(|(id, share)| id == sm && *share >= 0.5))
+            .collect())
+    }
+}
+
+/// Records which SMs share each L1.5.
+pub fn probe(scope: &mut Scope) -> Result<()> {
+    let groups = map(scope);
+    scope.add_groups("const.l15", "const.l15.count", groups);
+    Ok(())
+}
+
+/// Every SM chases while one SM disturbs, so a group takes two launches, however large it is.
+fn map(scope: &mut Scope) -> Result<Groups> {
+    let (contest, sms) = (Contest::for_level(scope, "const.l15")?, scope.backend.sms().to_vec());
+    let mut groups = Groups::new();
+    while let Some(&leader) = sms.iter().find(|sm| !groups.iter().any(|group| group.contains(sm))) {
+        let group = contest.sharers(scope, &sms, leader)?;
+        settled!(
+            groups.iter().flatten().all(|sm| !group.contains(sm)),
+            "an SM is slowed by two that do not slow each other"
+        );
+        groups.push(group);
+    }
+    match topology::clustered(scope, &[2, 4, 8]) {
+        Ok(parts) => {
+            settled!(groups::nested(&parts, &groups), "a cluster has SMs in two of the groups");
+        }
+        Err(Error::Unsupported(_)) => (),
+        Err(error) => return Err(error),
+    }
+    Ok(groups)
+}

@@ -1,0 +1,192 @@
+//! The size of a cache, to the line where that can be had, and its ways.
+
+use super::level::{Level, OVERFLOWING};
+use crate::analysis::{Laps, search, share_above, steps};
+use crate::error::settled;
+use crate::experiment::{Experiment, Order};
+use crate::probes::Scope;
+use crate::report::{Fact, Series, Unit};
+use crate::{Error, Result};
+
+/// Laps that each footprint is timed for.
+const LAPS: u32 = 6;
+/// With fewer lines than this, a share of misses is too coarse to estimate a size from.
+const MANY_LINES: u64 = 4096;
+/// Times that a search starts again, from a footprint that overflowed and then turned out to fit.
+const RETRIES: usize = 8;
+
+/// Where a cache is full.
+#[derive(Clone, Debug)]
+pub struct Edge {
+    pub size: u64,
+    low: u64,
+    high: u64,
+    pub ways: Result<u64>,
+}
+
+impl Edge {
+    /// The size, as a fact about the level `id`.
+    pub fn fact(&self, id: &str) -> Fact {
+        let fact = Fact::measured(self.size as f64, Unit::Bytes);
+        fact.between(self.low as f64, self.high as f64).from_series(format!("{id}.edge"))
+    }
+}
+
+impl Level {
+    /// Finds the size, which is a little below `rough`.
+    pub fn edge(&self, scope: &mut Scope, fetch: u64, line: u64, rough: u64) -> Result<Edge> {
+        let above = rough.div_ceil(line);
+        let below = (above * 2 / 3).max(1);
+        let quick = scope.backend.limits().lap.is_none_or(|most| above <= most);
+        let edge = match quick.then(|| self.exact_edge(scope, fetch, line, (below, above.max(below + 1)))) {
+            None => self.ramp(scope, line, (below, above + above / 8)),
+            Some(Err(doubt @ Error::Inconclusive(_))) if below >= MANY_LINES => {
+                self.ramp(scope, line, (below, above + above / 8)).or(Err(doubt))
+            }
+            Some(edge) => edge,
+        };
+
+        let lines = edge.as_ref().map_or(above, |edge| edge.size / line);
+        let mut counts = [-25, -10, -4, -2, 0, 1, 2, 4, 7, 12, 25, 50]
+            .map(|percent| (lines as i64 * (100 + percent) / 100) as u64)
+            .to_vec();
+        counts.retain(|&count| count > 0 && count * line <= self.reach(scope));
+        counts.dedup();
+        let chains = counts
+            .iter()
+            .map(|count| Experiment { order: Order::Random, ..self.spanning(count * line, line) });
+        let rows = counts
+            .iter()
+            .zip(self.miss_shares(scope, chains)?)
+            .map(|(count, share)| [(count * line) as f64, 100.0 * share]);
+        let columns = [("footprint", Unit::Bytes), ("misses", Unit::Percent)];
+        scope.run.add_series(
+            format!("{}.edge", self.id),
+            Series::new(format!("{}: misses by footprint", self.id), columns, rows),
+        );
+        edge
+    }
+
+    /// Every load of some laps round chains of so many lines.
+    fn trace(&self, scope: &mut Scope, line: u64, counts: &[u64]) -> Result<Vec<Laps>> {
+        settled!(
+            counts.iter().all(|count| count * line <= self.reach(scope)),
+            "a chain cannot span enough beyond it"
+        );
+        let mut traces = Vec::new();
+        for together in counts.chunks(self.fan_out) {
+            let laps = LAPS * scope.effort;
+            traces
+                .extend(scope.laps_of(together.iter().map(|count| self.spanning(count * line, line)), laps)?);
+        }
+        Ok(traces)
+    }
+
+    /// Bisects for the most lines that fit, timing every load.
+    ///
+    /// With no noise, a chain fits if one lap has no miss, whatever the policy. With noise, the test
+    /// is that no link misses on every lap, which finds the edge only of an LRU cache.
+    fn exact_edge(
+        &self,
+        scope: &mut Scope,
+        fetch: u64,
+        line: u64,
+        (below, above): (u64, u64),
+    ) -> Result<Edge> {
+        let (ceiling, baseline) = (self.ceiling, self.trace(scope, line, &[below; 2])?);
+        settled!(
+            baseline.iter().all(|laps| share_above(laps.cycles(), self.floor) > 0.99),
+            "a nearer level holds part of it"
+        );
+        let quiet = baseline.iter().all(|laps| share_above(laps.cycles(), ceiling) == 0.0);
+        let fits = |laps: &Laps| {
+            if quiet { laps.fewest_misses(ceiling) == 0 } else { laps.steady_misses(ceiling) == 0 }
+        };
+        settled!(
+            baseline.iter().any(fits),
+            "misses start long before it is full, as they do with uneven hashing"
+        );
+
+        let mut lines = below;
+        for _ in 0..RETRIES {
+            let test = |counts: &[u64]| Ok(self.trace(scope, line, counts)?.iter().map(fits).collect());
+            lines = search::last_passing::<Error>((lines, above.max(lines + 1)), 1, self.fan_out, test)?;
+            let again =
+                if quiet { vec![lines + 1, lines + 1, lines + 1, lines + 2] } else { vec![lines + 1] };
+            match self.trace(scope, line, &again)?.iter().rposition(fits) {
+                Some(fitted) => lines = again[fitted],
+                None => {
+                    let ways = self.ways(scope, fetch, line, lines);
+                    if ways.is_err() {
+                        settled!(quiet, "noise hides the first miss, and replacement is not LRU");
+                        self.check_full(scope, line, lines)?;
+                    }
+                    return Ok(Edge {
+                        size: lines * line,
+                        low: lines * line,
+                        high: (lines + 1) * line,
+                        ways,
+                    });
+                }
+            }
+        }
+        Err(Error::Inconclusive("the footprint at which misses start keeps moving".into()))
+    }
+
+    /// Checks that the cache is full at `lines`, and not just one of its sets: however many lines are
+    /// added, no lap has more hits.
+    fn check_full(&self, scope: &mut Scope, line: u64, lines: u64) -> Result<()> {
+        let extras: Vec<u64> = [256, 64, 16].iter().map(|part| lines.div_ceil(*part)).collect();
+        let traces =
+            self.trace(scope, line, &extras.iter().map(|extra| lines + extra).collect::<Vec<_>>())?;
+        let full =
+            traces.iter().zip(extras).all(|(laps, extra)| laps.fewest_misses(self.ceiling) as u64 >= extra);
+        settled!(full, "it keeps filling after misses start, as it does with uneven hashing");
+        Ok(())
+    }
+
+    /// Under LRU, one line too many makes just one set miss: its ways, and the new line.
+    fn ways(&self, scope: &mut Scope, fetch: u64, line: u64, lines: u64) -> Result<u64> {
+        let mut misses = |stride: u64, extra: u64| {
+            let laps = self.trace(scope, stride, &[lines * line / stride + extra])?.swap_remove(0);
+            let steady = laps.steady_misses(self.ceiling);
+            settled!(
+                steady == laps.usual_misses(self.ceiling),
+                "other lines miss on each lap, so no set shows"
+            );
+            Ok(steady as u64)
+        };
+        let ways = misses(line, 1)?.saturating_sub(1);
+        settled!(ways > 0 && lines.is_multiple_of(ways), "other lines miss on each lap, so no set shows");
+        let second = if ways == lines { ways + 2 } else { 2 * (ways + 1) };
+        settled!(misses(line, 2)? == second, "a second line too many does not overflow a second set");
+        settled!(
+            fetch == line || misses(fetch, 1)? == ways * (line / fetch) + 1,
+            "what is evicted is not a whole line"
+        );
+        Ok(ways)
+    }
+
+    /// Estimates the size from a sample of the loads, if the share of misses rises steeply.
+    fn ramp(&self, scope: &mut Scope, line: u64, lines: (u64, u64)) -> Result<Edge> {
+        const STARTED: f64 = 0.05;
+        const STEEP: f64 = 1.08;
+        const PARTS: u64 = 400;
+        let lines = (lines.0, lines.1.min(self.reach(scope) / line).max(lines.0 + 1));
+        let high = self.crossing(scope, lines, line, Order::Random, OVERFLOWING, PARTS)?;
+        let low = self.crossing(scope, (lines.0, high + 1), line, Order::Random, STARTED, PARTS)?;
+        let inside = lines.0 < low && high + high / PARTS + 1 < lines.1;
+        settled!(
+            inside && high as f64 <= low as f64 * STEEP,
+            "misses rise too slowly with the footprint to show where it is full"
+        );
+        let size = steps::ramp_foot((low as f64, STARTED), (high as f64, OVERFLOWING)) as u64;
+        let ways = Err(Error::Inconclusive("sets are hashed, and too many to watch one overflow".into()));
+        Ok(Edge {
+            size: size * line,
+            low: (size - (high - size).max(size / PARTS)) * line,
+            high: (high + high / PARTS + 1) * line,
+            ways,
+        })
+    }
+}

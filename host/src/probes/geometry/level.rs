@@ -1,0 +1,210 @@
+//! A cache level: telling its hits from its misses, and what follows from their share alone.
+
+use crate::analysis::{Stats, granularity, search, share_above};
+use crate::error::settled;
+use crate::experiment::{Experiment, MAX_CONSTANT, Order, Space, Warm};
+use crate::probes::{Scope, chase};
+use crate::report::{Fact, Series, Unit};
+use crate::units::{Bytes, GIB, KIB};
+use crate::{Error, Result};
+
+/// Loads that a share of misses is taken from.
+const SAMPLED: u32 = 2048;
+/// The share of misses at which a chain plainly overflows. It is under half because a miss in a
+/// near partition can be as fast as a hit in a far one.
+pub const OVERFLOWING: f64 = 0.35;
+
+/// A cache, as one kind of load sees it.
+#[derive(Clone, Debug)]
+pub struct Level {
+    /// The start of the ids of its facts and series.
+    pub id: String,
+    /// A chain that it holds. Other experiments are variations on this one.
+    pub chain: Experiment,
+    /// Loads up to this latency were served by a nearer level.
+    pub floor: f64,
+    /// Loads above this latency missed.
+    pub ceiling: f64,
+    /// The latency of each link that hit.
+    pub latency: Stats,
+    /// How many of its experiments can run at once without disturbing each other.
+    pub fan_out: usize,
+}
+
+/// The size of a line.
+#[derive(Clone, Copy, Debug)]
+pub struct Line {
+    pub bytes: u64,
+    /// Whether the share of misses fell at one stride, and not over several.
+    clear: bool,
+}
+
+impl Line {
+    /// The size, if the test left no doubt.
+    pub fn certain(self) -> Result<u64> {
+        settled!(self.clear, "misses thin out over several strides, so no one stride is the line");
+        Ok(self.bytes)
+    }
+}
+
+impl Level {
+    /// Learns what a hit looks like from a `chain` that the level holds.
+    ///
+    /// `spread` is how much slower than its slowest link a hit elsewhere may be, as a share.
+    pub fn new(scope: &mut Scope, id: &str, chain: Experiment, floor: f64, spread: f64) -> Result<Self> {
+        let laps = (SAMPLED / chain.link_count()).max(7) * scope.effort;
+        let laps = scope.laps(chain, laps)?;
+        let hits: Vec<f64> = laps.latencies_above(floor);
+        let latency =
+            Stats::of(&hits).ok_or_else(|| Error::Inconclusive("a nearer level served every load".into()))?;
+        let ceiling = latency.max + (latency.max * spread).max(6.0 * laps.jitter()).max(4.0);
+        scope.run.add_series(
+            format!("{id}.hits"),
+            chase::histogram(&format!("{id}: hits by latency"), laps.cycles()),
+        );
+        Ok(Self { id: id.into(), chain, floor, ceiling, latency, fan_out: 1 })
+    }
+
+    /// The first level that loads like those of `chain` meet.
+    pub fn first(scope: &mut Scope, id: &str, chain: Experiment) -> Result<Self> {
+        Self::new(scope, id, Experiment { footprint: 8, stride: 8, ..chain }, f64::MIN, 0.15)
+    }
+
+    /// The mean over addresses of each one's median latency.
+    pub fn latency_fact(&self) -> Fact {
+        let Stats { mean, min, max, .. } = self.latency;
+        Fact::measured(mean, Unit::Cycles).between(min, max).from_series(format!("{}.hits", self.id))
+    }
+
+    /// The largest footprint to try.
+    pub fn reach(&self, scope: &Scope) -> u64 {
+        match self.chain.space {
+            Space::Constant => MAX_CONSTANT,
+            _ => scope.backend.limits().memory.unwrap_or(u64::MAX).min(GIB),
+        }
+    }
+
+    /// A chain with a link at the start of each `stride` of `footprint`.
+    pub fn spanning(&self, footprint: u64, stride: u64) -> Experiment {
+        Experiment { footprint, stride, scatter: 0, ..self.chain }
+    }
+
+    /// The share of a sample of each chain's loads that miss.
+    pub fn miss_shares(
+        &self,
+        scope: &mut Scope,
+        chains: impl IntoIterator<Item = Experiment>,
+    ) -> Result<Vec<f64>> {
+        let windows = SAMPLED * scope.effort;
+        let batch: Vec<_> =
+            chains.into_iter().map(|chain| Experiment { loads: 1, windows, ..chain }).collect();
+        let mut shares = Vec::new();
+        for together in batch.chunks(self.fan_out) {
+            for sample in scope.backend.run_batch(together)? {
+                let arrived = share_above(&sample.cycles, self.floor);
+                settled!(arrived > 0.85, "a nearer level holds part of it");
+                shares.push(share_above(&sample.cycles, self.ceiling) / arrived);
+            }
+        }
+        Ok(shares)
+    }
+
+    /// The bytes that a miss brings in: the distance between misses when the cache starts empty.
+    pub fn fetch(&self, scope: &mut Scope) -> Result<u64> {
+        const STRIDE: u64 = 8;
+        let cold = scope.laps(Experiment { warm: Warm::Cold, ..self.spanning(16 * KIB, STRIDE) }, 1)?;
+        let rows = (0..=256).zip(cold.cycles()).map(|(load, &cycles)| [(load * STRIDE) as f64, cycles]);
+        let columns = [("offset", Unit::Bytes), ("latency", Unit::Cycles)];
+        scope.run.add_series(
+            format!("{}.cold", self.id),
+            Series::new(format!("{}: first reads", self.id), columns, rows),
+        );
+        let loads = granularity(cold.cycles(), self.ceiling);
+        loads
+            .map(|loads| loads as u64 * STRIDE)
+            .ok_or_else(|| Error::Inconclusive("first reads do not miss at a steady distance".into()))
+    }
+
+    /// A footprint just above the size: the first, to within some percent, that plainly overflows.
+    pub fn rough_size(&self, scope: &mut Scope, stride: u64) -> Result<u64> {
+        let reach = self.reach(scope);
+        // A nearer level that is keyed by address holds as many links at any stride.
+        let nearer = if self.floor > 0.0 { u64::from(self.chain.link_count()) } else { 0 };
+        let mut holds = self.chain.footprint.max(stride).max(nearer * stride).min(reach / 2);
+        let overflows = loop {
+            settled!(holds < reach, "it holds all {} that a chain can span", Bytes(reach));
+            let next = (2 * holds).min(reach);
+            if !self.holds(scope, next, stride, Order::Strided, OVERFLOWING)? {
+                break next;
+            }
+            holds = next;
+        };
+        let links = self.crossing(
+            scope,
+            (holds / stride, overflows / stride),
+            stride,
+            Order::Strided,
+            OVERFLOWING,
+            32,
+        )?;
+        Ok((links + (links / 32).max(1)) * stride)
+    }
+
+    /// Whether less than `share` of a chain's loads miss. Misses may be another program's doing,
+    /// so they count only if they are there twice.
+    fn holds(
+        &self,
+        scope: &mut Scope,
+        footprint: u64,
+        stride: u64,
+        order: Order,
+        share: f64,
+    ) -> Result<bool> {
+        let chain = Experiment { order, ..self.spanning(footprint, stride) };
+        Ok(self.miss_shares(scope, [chain])?[0] < share || self.miss_shares(scope, [chain])?[0] < share)
+    }
+
+    /// The most links between two counts of which less than `share` miss, to one part in `parts`.
+    pub fn crossing(
+        &self,
+        scope: &mut Scope,
+        links: (u64, u64),
+        stride: u64,
+        order: Order,
+        share: f64,
+        parts: u64,
+    ) -> Result<u64> {
+        search::last_passing(links, links.0 / parts, 1, |links| {
+            Ok(vec![self.holds(scope, links[0] * stride, stride, order, share)?])
+        })
+    }
+
+    /// The bytes under one tag, given a `footprint` that overflows the cache.
+    ///
+    /// While the stride is at most a line, the chain touches every line and overflows as before. At
+    /// twice the line it touches half of them. Links lie at random in their cells, so that those are
+    /// spread over all the sets.
+    pub fn line(&self, scope: &mut Scope, fetch: u64, footprint: u64) -> Result<Line> {
+        const UNCHANGED: f64 = 0.9;
+        const FALLEN: f64 = 0.8;
+        let mut curve: Vec<[f64; 2]> = Vec::new();
+        let mut line = Err(Error::Inconclusive("no stride relieves the cache".into()));
+        for stride in (0..8).map(|doubling| fetch << doubling).take_while(|&stride| stride <= footprint) {
+            let chain =
+                Experiment { scatter: fetch as u32, ..self.spanning(footprint / stride * stride, stride) };
+            curve.push([stride as f64, 100.0 * self.miss_shares(scope, [chain])?[0]]);
+            let (first, last) = (curve[0][1], curve[curve.len() - 1][1]);
+            settled!(first >= 100.0 * OVERFLOWING, "a chain that should overflow the cache does not");
+            if last < UNCHANGED * first {
+                line = Ok(Line { bytes: stride / 2, clear: last < FALLEN * first });
+                break;
+            }
+        }
+        let title = format!("{}: misses over {}, by stride", self.id, Bytes(footprint));
+        scope.run.add_series(
+            format!("{}.strides", self.id),
+            Series::new(title, [("stride", Unit::Bytes), ("misses", Unit::Percent)], curve),
+        );
+        line
+    }
+}

@@ -1,0 +1,43 @@
+//! Are the read-only, texture and constant paths L1 under other names?
+
+use super::geometry::Level;
+use super::{Scope, l1};
+use crate::Result;
+use crate::analysis::share_above;
+use crate::error::settled;
+use crate::experiment::{Experiment, Load, Rival, Space};
+use crate::report::{Fact, Unit};
+
+/// Records each path's geometry, and whether it is physically L1.
+pub fn probe(scope: &mut Scope) -> Result<()> {
+    l1::measure(scope, "readonly", Load::Nc)?;
+    l1::measure(scope, "texture", Load::Texture)?;
+    for (id, space, load) in [
+        ("readonly", Space::Global, Load::Nc),
+        ("texture", Space::Global, Load::Texture),
+        ("const.l1", Space::Constant, Load::Ca),
+    ] {
+        let verdict = is_l1(scope, id, Experiment { space, load, ..Experiment::default() });
+        scope.run.add_fact(format!("{id}.is_l1"), verdict.map(|same| Fact::exact(same.into(), Unit::None)));
+    }
+    Ok(())
+}
+
+/// Whether ordinary loads, which flush L1, also flush a chain on another path.
+fn is_l1(scope: &mut Scope, id: &str, path: Experiment) -> Result<bool> {
+    let rival =
+        Some(Rival { load: Load::Ca, bytes: (8 * scope.known_size("l1.size")?).next_multiple_of(32) as u32 });
+    let mut evicted = |id: &str, path: Experiment| -> Result<f64> {
+        let [size, line] = ["size", "line"].map(|name| scope.known_size(&format!("{id}.{name}")));
+        let level = Level::first(scope, id, path)?;
+        let laps = scope.laps(Experiment { rival, ..level.spanning(size?.div_ceil(2), line?) }, 1)?;
+        Ok(share_above(laps.cycles(), level.ceiling))
+    };
+    settled!(
+        evicted("l1", Experiment::default())? > 0.5,
+        "other loads do not flush even L1, so the test says nothing"
+    );
+    let share = evicted(id, path)?;
+    settled!(!(0.2..=0.5).contains(&share), "ordinary loads evict a part of it, and leave the rest");
+    Ok(share > 0.5)
+}

@@ -1,0 +1,72 @@
+//! What a probe works with.
+
+use crate::analysis::groups::Groups;
+use crate::analysis::{Center, Laps};
+use crate::experiment::{Backend, Experiment};
+use crate::gpu::Gpu;
+use crate::report::{Fact, Run, Status, Unit};
+use crate::{Error, Result};
+
+/// A backend to ask, and a run to record the answers in.
+pub struct Scope<'a> {
+    /// Runs latency experiments.
+    pub backend: &'a mut dyn Backend,
+    /// The GPU behind the backend, for probes that time kernels of their own.
+    pub gpu: Option<&'a Gpu>,
+    /// What is known so far.
+    pub run: &'a mut Run,
+    /// Which figure stands for a set of samples.
+    pub center: Center,
+    /// Multiplies the number of samples.
+    pub effort: u32,
+}
+
+impl<'a> Scope<'a> {
+    /// A scope with the default effort.
+    pub fn new(backend: &'a mut dyn Backend, gpu: Option<&'a Gpu>, run: &'a mut Run) -> Self {
+        Self { backend, gpu, run, center: Center::default(), effort: 1 }
+    }
+
+    /// The GPU, or the reason to skip a probe that needs one.
+    pub fn gpu(&self) -> Result<&'a Gpu> {
+        self.gpu.ok_or_else(|| Error::Unsupported("a model has only latencies".into()))
+    }
+
+    /// Times each load of `laps` laps round each chain. The chains may run at the same time.
+    pub fn laps_of(&mut self, chains: impl IntoIterator<Item = Experiment>, laps: u32) -> Result<Vec<Laps>> {
+        let batch: Vec<Experiment> = chains.into_iter().map(|chain| chain.traced(laps)).collect();
+        let samples = self.backend.run_batch(&batch)?.into_iter().zip(batch);
+        Ok(samples
+            .map(|(sample, chain)| {
+                Laps::new(sample.cycles, chain.link_count() as usize, sample.first_step as usize)
+            })
+            .collect())
+    }
+
+    /// The same for one chain, with the device to itself.
+    pub fn laps(&mut self, chain: Experiment, laps: u32) -> Result<Laps> {
+        Ok(self.laps_of([chain], laps)?.swap_remove(0))
+    }
+
+    /// The value of a fact that an earlier probe should have found, or else why there is none.
+    pub fn known(&self, id: &str) -> Result<f64> {
+        self.run.value(id).ok_or_else(|| match self.run.facts.get(id) {
+            Some(Fact { status: Status::Skipped, reason: Some(reason), .. }) => {
+                Error::Unsupported(reason.clone())
+            }
+            _ => Error::Inconclusive(format!("it needs {id}, which is not known")),
+        })
+    }
+
+    /// The same for a size or a count.
+    pub fn known_size(&self, id: &str) -> Result<u64> {
+        self.known(id).map(|value| value as u64)
+    }
+
+    /// Records which SMs share each `id`, and how many of those there are as the fact `count_id`.
+    pub fn add_groups(&mut self, id: &str, count_id: &str, groups: Result<Groups>) {
+        let count = groups.as_ref().map(|groups| Fact::exact(groups.len() as u64, Unit::None));
+        self.run.add_fact(count_id, count.map_err(Clone::clone));
+        self.run.groups.extend(groups.map(|groups| (id.to_owned(), groups)));
+    }
+}
