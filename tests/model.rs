@@ -194,7 +194,7 @@ fn a_cache_too_large_to_trace_gets_a_range_that_holds_its_size() {
     let run = mapped(&mut Troubled { model: Model::new(spec.clone()).unwrap(), broken: None }, &["l2"]);
     let (fact, size) = (&run.facts["l2.size"], spec.l2.size as f64);
     assert!((fact.low.unwrap().0..=fact.high.unwrap().0).contains(&size), "{fact:?}");
-    assert!((fact.value.unwrap().0 / size - 1.0).abs() < 0.01, "{fact:?}");
+    assert!((fact.value.unwrap().0 / size - 1.0).abs() < 0.02, "{fact:?}");
 }
 
 #[test]

@@ -93,6 +93,9 @@ pub enum Warm {
     Cold,
     /// What going round the chain leaves there.
     Steady,
+    /// What reading the chain by rising address leaves there. A short walk in random order then
+    /// samples how much of it stayed.
+    Filled,
 }
 
 /// Other memory that is read after warming. It evicts the chain if both go through one cache.

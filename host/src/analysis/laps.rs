@@ -64,6 +64,13 @@ impl Laps {
         self.cycles.chunks_exact(self.links).map(misses).min().unwrap_or(0)
     }
 
+    /// The share of laps that have no load above `ceiling`.
+    pub fn clean_share(&self, ceiling: f64) -> f64 {
+        let laps = self.cycles.chunks_exact(self.links);
+        laps.clone().filter(|lap| lap.iter().all(|&cycles| cycles <= ceiling)).count() as f64
+            / laps.len() as f64
+    }
+
     /// The links that are above `ceiling` on every lap, as under LRU, and not by chance.
     pub fn steady_misses(&self, ceiling: f64) -> usize {
         (0..self.links).filter(|&link| self.link(link).all(|cycles| cycles > ceiling)).count()

@@ -26,16 +26,13 @@ pub fn steps(curve: &[f64]) -> Vec<Step> {
     for run in floor.chunk_by(|a, b| *b > a * RISING) {
         let (low, high) = (run[0], run[run.len() - 1]);
         if high >= low * STEP {
-            steps.push(Step { foot, height: high - low });
+            // A loop that just fits is a little slower, because the code around it does not.
+            let toe = run.iter().filter(|&&cost| cost < low + (high - low) / 10.0).count() - 1;
+            steps.push(Step { foot: foot + toe, height: high - low });
         }
         foot += run.len();
     }
     steps
-}
-
-/// Where a curve that is a straight ramp leaves zero, from two points `(x, y)` on the ramp.
-pub fn ramp_foot((low_x, low_y): (f64, f64), (high_x, high_y): (f64, f64)) -> f64 {
-    low_x - (high_x - low_x) * low_y / (high_y - low_y)
 }
 
 #[cfg(test)]
@@ -46,10 +43,5 @@ mod tests {
     fn ramps_and_cliffs_are_steps_and_spikes_and_ledges_are_not() {
         let curve = [1.0, 1.0, 9.0, 1.0, 1.5, 2.0, 2.0, 2.2, 2.2, 5.2, 5.2];
         assert_eq!(steps(&curve), [Step { foot: 3, height: 1.0 }, Step { foot: 8, height: 3.0 }]);
-    }
-
-    #[test]
-    fn a_ramp_is_followed_back_to_zero() {
-        assert_eq!(ramp_foot((12.0, 0.25), (16.0, 0.75)), 10.0);
     }
 }

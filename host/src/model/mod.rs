@@ -4,6 +4,7 @@ mod cache;
 mod memory;
 mod spec;
 
+use kernels_gpu::chase::Chain;
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 use rand_pcg::Pcg64Mcg;
@@ -96,8 +97,14 @@ impl Model {
         };
 
         self.memory.start(sm);
-        let warming = if experiment.warm == Warm::Cold { 0 } else { 2 * chain.links };
-        (0..warming).for_each(|_| _ = next(&mut self.memory));
+        match experiment.warm {
+            Warm::Cold => (),
+            Warm::Steady => (0..2 * chain.links).for_each(|_| _ = next(&mut self.memory)),
+            Warm::Filled => {
+                let by_address = Chain { shuffle: 0, ..chain };
+                (0..chain.links).for_each(|step| _ = self.memory.load(space, load, by_address.offset(step)));
+            }
+        }
         if let Some(rival) = experiment.rival {
             let addresses = (experiment.span()..).step_by(32).take(rival.bytes as usize / 32);
             addresses.for_each(|address| _ = self.memory.load(Space::Global, rival.load, address));

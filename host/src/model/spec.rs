@@ -183,8 +183,8 @@ impl Spec {
                 "a tlb's page must be a power of two from 4 KiB"
             );
             require!(
-                reach.is_multiple_of(page) && (2..=MAX_WAYS).contains(&(reach / page)),
-                "a tlb's reach must be 2 to {MAX_WAYS} pages"
+                reach.is_multiple_of(page) && (4..=MAX_WAYS).contains(&(reach / page)),
+                "a tlb's reach must be 4 to {MAX_WAYS} pages"
             );
             require!(
                 (1.0..=MAX_CYCLES).contains(&miss_cost),

@@ -1,128 +1,130 @@
 //! How far do the TLBs reach, in what pages, and what does a miss cost?
 //!
-//! A chain of few links stays in L2 however far it spans. Its first link is the first in its page,
-//! so on every lap that link alone shows whether the page's translation survived the lap.
+//! A chain of few links stays in L2 however far it spans. Lengthening it leaves its first links
+//! where they were, so any change in their latency is the cost of translating their addresses.
 
 use super::Scope;
-use crate::analysis::search;
+use crate::analysis::{Laps, median, search};
 use crate::error::settled;
 use crate::experiment::{Experiment, Load};
 use crate::report::{Fact, Series, Unit};
 use crate::units::{Bytes, GIB, KIB};
 use crate::{Error, Result};
 
-const CURVE: &str = "tlb.span";
+const CURVE: &str = "tlb.entries";
 /// The most links in a chain, and so the most entries that a TLB can have and be seen.
 const MOST_LINKS: u64 = 4096;
+/// The fewest entries that a TLB can have and be seen.
+const FEWEST_LINKS: u64 = 4;
 const LONGEST_SPAN: u64 = 256 * GIB;
+const STRIDES: std::ops::RangeInclusive<u64> = 4 * KIB..=2 * GIB;
+/// The least cost of a miss that can be told from noise, in cycles.
+const NOTICEABLE: f64 = 4.0;
 
-/// Times the first link of chains that stay in L2.
+/// A level that showed.
+struct Tlb {
+    page: u64,
+    entries: u64,
+    miss_cost: f64,
+}
+
+/// Measures what a chain's length adds to its first links.
 struct Ruler {
     line: u64,
-    /// What DRAM adds to a load.
-    dram: f64,
-    /// The least difference in cycles that is not noise.
-    noticeable: f64,
+    /// The links that are timed. They overflow every level that is known, and no other.
+    timed: u64,
 }
 
 impl Ruler {
-    fn chain(&self, stride: u64, links: u64) -> Experiment {
-        // Scattering spreads the links over L2's sets, and puts the first where it is for any length.
-        Experiment {
+    /// The mean latency of the first links. A lap's mean cancels the beat between the SM's clock and
+    /// L2's, and the median over laps cancels outliers.
+    fn latency(&self, scope: &mut Scope, stride: u64, links: u64) -> Result<f64> {
+        // Scattering spreads the links over L2's sets.
+        let chain = Experiment {
             load: Load::Cg,
             stride,
             footprint: stride * links,
             scatter: self.line as u32,
             ..Experiment::default()
-        }
+        };
+        let laps: Laps = scope.laps(chain, (2 * MOST_LINKS / links).clamp(7, 127) as u32 * scope.effort)?;
+        let mean = |lap: &[f64]| lap[..self.timed as usize].iter().sum::<f64>() / self.timed as f64;
+        Ok(median(&laps.cycles().chunks(links as usize).map(mean).collect::<Vec<_>>()))
     }
 
-    /// What the other links add to the first one's latency.
     fn excess(&self, scope: &mut Scope, stride: u64, links: u64) -> Result<f64> {
-        let laps = (MOST_LINKS / links).clamp(5, 31) as u32 * scope.effort;
-        let alone = scope.laps(self.chain(stride, 1), 63)?.latency(0);
-        Ok(scope.laps(self.chain(stride, links), laps)?.latency(0) - alone)
+        Ok(self.latency(scope, stride, links)? - self.latency(scope, stride, self.timed)?)
     }
 
-    /// Whether an excess is just what losing the line from L2 would give.
-    fn left_l2(&self, excess: f64, before: f64) -> bool {
-        (excess - before - self.dram).abs() < self.noticeable.max(self.dram / 20.0)
-    }
-
-    /// The page and the entries of the level that first overflows at `span`, taking the excess from
-    /// `before` to `after`.
-    fn level(
-        &self,
-        scope: &mut Scope,
-        (span, links): (u64, u64),
-        (before, after): (f64, f64),
-    ) -> Result<(u64, u64, f64)> {
-        let missed = before.midpoint(after);
-        // Up to the page, a longer stride still touches every page. At twice the page, half of them fit.
-        let mut page = span / links;
-        while page < span / 2 && self.excess(scope, 2 * page, span / page / 2)? > missed {
-            page *= 2;
+    /// The level that `links` at `stride` overflow, and half as many do not, if it behaves as one.
+    fn level(&self, scope: &mut Scope, mut stride: u64, links: u64, cost: f64) -> Result<Option<Tlb>> {
+        let fits = |links: &[u64]| Ok(vec![self.excess(scope, stride, links[0])? < cost / 2.0]);
+        let entries = search::last_passing::<Error>((links / 2, links), 1, 1, fits)?;
+        // Below the page, links share entries.
+        while STRIDES.contains(&(stride / 2)) && self.excess(scope, stride / 2, entries + 1)? > cost / 4.0 {
+            stride /= 2;
         }
-        settled!(page > span / links, "it has more entries than a chain that stays in L2 has links");
-        let pages = span / page;
-        let fits = |links: &[u64]| Ok(vec![self.excess(scope, page, links[0])? < missed]);
-        let entries = search::last_passing::<Error>((pages / 2, pages), 1, 1, fits)?;
-        let cost = self.excess(scope, page, entries + 1)? - self.excess(scope, page, entries)?;
-        settled!(
-            (cost - (after - before)).abs() < self.noticeable.max(cost / 4.0),
-            "no one page more tips it over"
-        );
-        Ok((page, entries, cost))
+        let all = Self { timed: entries, ..*self };
+        let miss_cost = all.excess(scope, stride, entries + 1)?;
+        // At half the page, just every other link pays. Were they only sharing a set, all would.
+        let halved = self.excess(scope, stride / 2, 4 * entries)?;
+        let behaves = (miss_cost / cost - 1.0).abs() < 0.25 && (halved / cost - 0.5).abs() < 0.2;
+        Ok(behaves.then_some(Tlb { page: stride, entries, miss_cost }))
     }
 }
 
 /// Records each level that shows, and how far beyond them none does.
 pub fn probe(scope: &mut Scope) -> Result<()> {
     let (size, line) = (scope.known_size("l2.size_per_sm")?, scope.known_size("l2.line")?);
-    let mut ruler =
-        Ruler { line, dram: scope.known("dram.latency")? - scope.known("l2.latency")?, noticeable: 0.0 };
-    ruler.noticeable = (4.0 * scope.laps(ruler.chain(line, 1), 255)?.jitter()).max(5.0);
-    let most_links = 1 << (size / line / 8).min(MOST_LINKS).ilog2();
-    let longest =
-        scope.backend.limits().memory.unwrap_or(u64::MAX).min(LONGEST_SPAN).min(most_links * 2 * GIB);
+    let most_links: u64 = 1 << (size / line / 8).min(MOST_LINKS).ilog2();
+    let longest = 1
+        << scope
+            .backend
+            .limits()
+            .memory
+            .unwrap_or(u64::MAX)
+            .min(LONGEST_SPAN)
+            .min(most_links * STRIDES.end())
+            .ilog2();
+    let mut ruler = Ruler { line, timed: FEWEST_LINKS };
+    // This allocates all the memory at once.
+    ruler.latency(scope, longest / most_links, most_links)?;
 
-    // The longest goes first, so that memory is allocated once.
-    let mut curve = Vec::new();
-    for span in (14..=longest.ilog2()).rev().map(|power| 1 << power) {
-        let links = most_links.min(span / (2 * KIB));
-        curve.insert(0, (span, links, ruler.excess(scope, span / links, links)?));
-    }
-    let rows = curve.iter().map(|&(span, _, excess)| [span as f64, excess]);
-    let title = "TLB: what a page's first load takes beyond an L2 hit";
-    scope.run.add_series(CURVE, Series::new(title, [("span", Unit::Bytes), ("excess", Unit::Cycles)], rows));
-
-    let (mut levels, mut before) = (0, 0.0);
-    for (point, &(span, links, excess)) in curve.iter().enumerate() {
-        let lasts = curve[point..].iter().all(|&(.., later)| later > before + ruler.noticeable);
-        if lasts && !ruler.left_l2(excess, before) {
-            levels += 1;
-            let level = ruler.level(scope, (span, links), (before, excess));
-            let fact = |fact: &dyn Fn((u64, u64, f64)) -> Fact| {
-                level.clone().map(|level| fact(level).from_series(CURVE))
+    let (mut curve, mut levels, mut known_cost, mut links) = (Vec::new(), 0, 0.0, 2 * FEWEST_LINKS);
+    while links <= most_links {
+        let stride = (longest / links).min(*STRIDES.end());
+        let excess = ruler.excess(scope, stride, links)?;
+        curve.push([links as f64, known_cost + excess, stride as f64]);
+        if excess > NOTICEABLE {
+            let Some(Tlb { page, entries, miss_cost }) = ruler.level(scope, stride, links, excess)? else {
+                break;
             };
-            let noise = ruler.noticeable / 2.0;
+            (levels, known_cost, ruler.timed) = (levels + 1, known_cost + miss_cost, links);
+            let cost =
+                Fact::measured(miss_cost, Unit::Cycles).between(miss_cost.min(excess), miss_cost.max(excess));
             for (name, fact) in [
-                ("page", fact(&|(page, ..)| Fact::exact(page, Unit::Bytes))),
-                ("reach", fact(&|(page, entries, _)| Fact::exact(page * entries, Unit::Bytes))),
-                (
-                    "miss_cost",
-                    fact(&|(.., cost)| {
-                        Fact::measured(cost, Unit::Cycles).between(cost - noise, cost + noise)
-                    }),
-                ),
+                ("page", Fact::exact(page, Unit::Bytes)),
+                ("reach", Fact::exact(page * entries, Unit::Bytes)),
+                ("miss_cost", cost),
             ] {
-                scope.run.add_fact(format!("tlb.l{levels}.{name}"), fact);
+                scope.run.add_fact(format!("tlb.l{levels}.{name}"), fact.from_series(CURVE));
             }
-            before = excess;
         }
+        links *= 2;
     }
-    let searched = curve.last().map_or(0, |&(span, ..)| span);
-    scope.run.add_fact("tlb.next_reach_at_least", Fact::exact(searched, Unit::Bytes).from_series(CURVE));
-    settled!(levels > 0, "no TLB miss shows within {}", Bytes(searched));
+    let columns = [("pages", Unit::None), ("excess", Unit::Cycles), ("stride", Unit::Bytes)];
+    scope.run.add_series(
+        CURVE,
+        Series::new("TLB: what a load takes beyond an L2 hit, by pages touched", columns, curve),
+    );
+
+    let mut span = longest;
+    while STRIDES.contains(&(span / most_links / 2))
+        && ruler.excess(scope, span / most_links, most_links)? > NOTICEABLE / 2.0
+    {
+        span /= 2;
+    }
+    scope.run.add_fact("tlb.next_reach_at_least", Fact::exact(span, Unit::Bytes).from_series(CURVE));
+    settled!(levels > 0, "no TLB shows a clean step within {}", Bytes(longest));
     Ok(())
 }

@@ -123,7 +123,10 @@ unsafe fn build_in_shared(chain: &Chain, base: u64) {
 /// would take a third of a second over a chain that overflows L2.
 #[inline(always)]
 unsafe fn warm(job: &Job, load: impl Load) {
-    let chain = job.chain;
+    let mut chain = job.chain;
+    if job.flags & flag::WARM_BY_ADDRESS != 0 {
+        chain.shuffle = 0;
+    }
     for _ in 0..job.warm_passes {
         share_in_block(chain.links, |step| {
             // SAFETY: every link is in the chain's memory.

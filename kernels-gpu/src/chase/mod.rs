@@ -55,6 +55,8 @@ pub mod flag {
     pub const IN_SHARED: u32 = 2;
     /// The job is there to disturb the others: it starts before them, and repeats until they end.
     pub const NEIGHBOUR: u32 = 4;
+    /// Warming goes by rising address, whatever the order of the chain.
+    pub const WARM_BY_ADDRESS: u32 = 8;
 }
 
 /// Values of [`Job::rival_path`].

@@ -18,8 +18,8 @@ use crate::Result;
 use crate::analysis::median;
 use crate::experiment::{Backend, Experiment, Limits, Load, Sample, Space};
 
-/// One thread takes a few milliseconds over this many links in L2.
-const QUICK_LAP: u64 = 1 << 15;
+/// Every L1 has fewer lines than this, and every L2 more.
+const QUICK_LAP: u64 = 1 << 12;
 
 /// Runs experiments on a GPU, and checks each against the CPU's walk of the same chain.
 #[derive(Debug)]

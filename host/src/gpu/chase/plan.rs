@@ -199,6 +199,7 @@ impl Placed {
         let Experiment { space, warm, barriers, threads, loads, rival, .. } = self.experiment;
         let flags = [
             (flag::BARRIERS, barriers),
+            (flag::WARM_BY_ADDRESS, warm == Warm::Filled),
             (flag::NEIGHBOUR, self.is_neighbour),
             (flag::IN_SHARED, space == Space::Shared),
         ];

@@ -14,7 +14,7 @@ use crate::report::{Fact, Run, Series, Unit};
 const STEP: u32 = 2048;
 /// The bytes that a load asks for.
 const WORD: f64 = 4.0;
-/// Warps in a block. More add nothing.
+/// The most warps in a block. More add nothing.
 const WARPS: u32 = 8;
 /// The sweep goes at least this far, however few SMs there are.
 const FEWEST_BLOCKS: u32 = 60;
@@ -33,7 +33,9 @@ pub fn probe(scope: &mut Scope, progress: Progress) -> Result<()> {
     let (mut reader, most) = (ConstantReader::new(gpu)?, gpu.info().sms.max(FEWEST_BLOCKS));
     for (done, lanes) in [1, 8].into_iter().enumerate() {
         progress(done, 2, "constant bandwidth");
+        // Each thread has lines of its own, so that none finds what another fetched.
         let lane_distance = line as u32;
+        let threads = 32 * (STEP / lane_distance / lanes).clamp(1, WARPS);
         let pattern = Pattern {
             lanes,
             addresses: lanes,
@@ -44,12 +46,12 @@ pub fn probe(scope: &mut Scope, progress: Progress) -> Result<()> {
             rounds: 16,
         };
         let rates = (1..=most)
-            .map(|blocks| load_rate(&mut reader, blocks, pattern, scope.effort))
+            .map(|blocks| load_rate(&mut reader, Shape { blocks, threads }, pattern, scope.effort))
             .collect::<Result<Vec<_>>>()?;
         let fetched: Vec<Stats> =
             rates.iter().map(|rate| rate.scaled(f64::from(lanes) * line as f64)).collect();
 
-        let id = format!("const.bandwidth.threads_{lanes}");
+        let id = format!("const.bandwidth_{lanes}");
         for (name, stats) in [("one_sm", fetched[0]), ("all_sms", fetched[gpu.info().sms as usize - 1])] {
             scope
                 .run
@@ -89,7 +91,13 @@ pub fn probe(scope: &mut Scope, progress: Progress) -> Result<()> {
     let cost = |addresses: u32| {
         Ok([
             addresses.into(),
-            1.0 / load_rate(&mut reader, 1, hits(addresses), scope.effort)?.center(scope.center),
+            1.0 / load_rate(
+                &mut reader,
+                Shape { blocks: 1, threads: 32 * WARPS },
+                hits(addresses),
+                scope.effort,
+            )?
+            .center(scope.center),
         ])
     };
     let rows = (1..=32).map(cost).collect::<Result<Vec<_>>>()?;
@@ -102,10 +110,10 @@ pub fn probe(scope: &mut Scope, progress: Progress) -> Result<()> {
 }
 
 /// Warps' loads a cycle, by all the blocks together, in the time that the slowest takes.
-fn load_rate(reader: &mut ConstantReader, blocks: u32, pattern: Pattern, effort: u32) -> Result<Stats> {
-    let loads = f64::from(blocks * WARPS * pattern.rounds * ROUND_LOADS);
+fn load_rate(reader: &mut ConstantReader, shape: Shape, pattern: Pattern, effort: u32) -> Result<Stats> {
+    let loads = (shape.workers() / 32) as f64 * f64::from(pattern.rounds * ROUND_LOADS);
     let sample = |_| {
-        let spans = reader.read(Shape { blocks, threads: 32 * WARPS }, pattern)?;
+        let spans = reader.read(shape, pattern)?;
         Ok(loads / spans.iter().map(|span| span.cycles).fold(1, u64::max) as f64)
     };
     let samples = (0..SAMPLES * effort).map(sample).collect::<Result<Vec<_>>>()?;

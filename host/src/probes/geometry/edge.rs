@@ -1,17 +1,15 @@
 //! The size of a cache, to the line where that can be had, and its ways.
 
-use super::level::{Level, OVERFLOWING};
-use crate::analysis::{Laps, search, share_above, steps};
+use super::level::Level;
+use crate::analysis::{Laps, median, quantile, search, share_above};
 use crate::error::settled;
-use crate::experiment::{Experiment, Order};
+use crate::experiment::{Experiment, Order, Warm};
 use crate::probes::Scope;
 use crate::report::{Fact, Series, Unit};
 use crate::{Error, Result};
 
 /// Laps that each footprint is timed for.
 const LAPS: u32 = 6;
-/// With fewer lines than this, a share of misses is too coarse to estimate a size from.
-const MANY_LINES: u64 = 4096;
 /// Times that a search starts again, from a footprint that overflowed and then turned out to fit.
 const RETRIES: usize = 8;
 
@@ -37,13 +35,9 @@ impl Level {
     pub fn edge(&self, scope: &mut Scope, fetch: u64, line: u64, rough: u64) -> Result<Edge> {
         let above = rough.div_ceil(line);
         let below = (above * 2 / 3).max(1);
-        let quick = scope.backend.limits().lap.is_none_or(|most| above <= most);
-        let edge = match quick.then(|| self.exact_edge(scope, fetch, line, (below, above.max(below + 1)))) {
-            None => self.ramp(scope, line, (below, above + above / 8)),
-            Some(Err(doubt @ Error::Inconclusive(_))) if below >= MANY_LINES => {
-                self.ramp(scope, line, (below, above + above / 8)).or(Err(doubt))
-            }
-            Some(edge) => edge,
+        let edge = match scope.backend.limits().lap {
+            Some(most) if above > most => self.census(scope, line, above),
+            _ => self.exact_edge(scope, fetch, line, (below, above.max(below + 1))),
         };
 
         let lines = edge.as_ref().map_or(above, |edge| edge.size / line);
@@ -93,12 +87,14 @@ impl Level {
         line: u64,
         (below, above): (u64, u64),
     ) -> Result<Edge> {
-        let (ceiling, baseline) = (self.ceiling, self.trace(scope, line, &[below; 2])?);
+        let (ceiling, baseline) = (self.ceiling, self.trace(scope, line, &[below; 4])?);
         settled!(
             baseline.iter().all(|laps| share_above(laps.cycles(), self.floor) > 0.99),
             "a nearer level holds part of it"
         );
-        let quiet = baseline.iter().all(|laps| share_above(laps.cycles(), ceiling) == 0.0);
+        let clean =
+            baseline.iter().map(|laps| laps.clean_share(ceiling)).sum::<f64>() / baseline.len() as f64;
+        let quiet = clean >= 0.75;
         let fits = |laps: &Laps| {
             if quiet { laps.fewest_misses(ceiling) == 0 } else { laps.steady_misses(ceiling) == 0 }
         };
@@ -108,7 +104,7 @@ impl Level {
         );
 
         let mut lines = below;
-        for _ in 0..RETRIES {
+        for _ in 0..if quiet { RETRIES } else { 1 } {
             let test = |counts: &[u64]| Ok(self.trace(scope, line, counts)?.iter().map(fits).collect());
             lines = search::last_passing::<Error>((lines, above.max(lines + 1)), 1, self.fan_out, test)?;
             let again =
@@ -130,7 +126,7 @@ impl Level {
                 }
             }
         }
-        Err(Error::Inconclusive("the footprint at which misses start keeps moving".into()))
+        Err(Error::Inconclusive("noise hides the footprint at which misses start".into()))
     }
 
     /// Checks that the cache is full at `lines`, and not just one of its sets: however many lines are
@@ -167,26 +163,28 @@ impl Level {
         Ok(ways)
     }
 
-    /// Estimates the size from a sample of the loads, if the share of misses rises steeply.
-    fn ramp(&self, scope: &mut Scope, line: u64, lines: (u64, u64)) -> Result<Edge> {
-        const STARTED: f64 = 0.05;
-        const STEEP: f64 = 1.08;
-        const PARTS: u64 = 400;
-        let lines = (lines.0, lines.1.min(self.reach(scope) / line).max(lines.0 + 1));
-        let high = self.crossing(scope, lines, line, Order::Random, OVERFLOWING, PARTS)?;
-        let low = self.crossing(scope, (lines.0, high + 1), line, Order::Random, STARTED, PARTS)?;
-        let inside = lines.0 < low && high + high / PARTS + 1 < lines.1;
-        settled!(
-            inside && high as f64 <= low as f64 * STEEP,
-            "misses rise too slowly with the footprint to show where it is full"
-        );
-        let size = steps::ramp_foot((low as f64, STARTED), (high as f64, OVERFLOWING)) as u64;
-        let ways = Err(Error::Inconclusive("sets are hashed, and too many to watch one overflow".into()));
-        Ok(Edge {
-            size: size * line,
-            low: (size - (high - size).max(size / PARTS)) * line,
-            high: (high + high / PARTS + 1) * line,
-            ways,
-        })
+    /// Estimates the size by overfilling the cache, and sampling how much of the chain stayed. That is
+    /// its capacity whatever the hash and the policy, so two footprints must give the same answer.
+    fn census(&self, scope: &mut Scope, line: u64, rough_lines: u64) -> Result<Edge> {
+        const AGREEMENT: f64 = 0.05;
+        let mut held = |lines: u64, fills: u32| {
+            settled!(lines * line <= self.reach(scope), "there is too little memory to overfill it");
+            // A sample's own misses evict too, so each is short and has a fill of its own.
+            let fill = |seed| Experiment {
+                warm: Warm::Filled,
+                order: Order::Random,
+                seed,
+                ..self.spanning(lines * line, line)
+            };
+            let shares = self.miss_shares(scope, (0..fills).map(fill))?;
+            Ok(shares.iter().map(|missed| (1.0 - missed) * lines as f64).collect::<Vec<_>>())
+        };
+        let (counts, check) = (held(rough_lines * 5 / 4, 15)?, median(&held(rough_lines * 7 / 4, 5)?));
+        let lines = median(&counts);
+        settled!((check / lines - 1.0).abs() < AGREEMENT, "what it keeps depends on how much it is offered");
+        let [size, low, high] = [lines, quantile(&counts, 0.1).min(check), quantile(&counts, 0.9).max(check)]
+            .map(|lines| lines as u64 * line);
+        let ways = Err(Error::Inconclusive("it has too many lines to watch one set overflow".into()));
+        Ok(Edge { size, low, high, ways })
     }
 }

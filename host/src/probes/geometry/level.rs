@@ -2,7 +2,7 @@
 
 use crate::analysis::{Stats, granularity, search, share_above};
 use crate::error::settled;
-use crate::experiment::{Experiment, MAX_CONSTANT, Order, Space, Warm};
+use crate::experiment::{Experiment, MAX_CONSTANT, Space, Warm};
 use crate::probes::{Scope, chase};
 use crate::report::{Fact, Series, Unit};
 use crate::units::{Bytes, GIB, KIB};
@@ -12,7 +12,7 @@ use crate::{Error, Result};
 const SAMPLED: u32 = 2048;
 /// The share of misses at which a chain plainly overflows. It is under half because a miss in a
 /// near partition can be as fast as a hit in a far one.
-pub const OVERFLOWING: f64 = 0.35;
+const OVERFLOWING: f64 = 0.35;
 
 /// A cache, as one kind of load sees it.
 #[derive(Clone, Debug)]
@@ -134,49 +134,23 @@ impl Level {
         let overflows = loop {
             settled!(holds < reach, "it holds all {} that a chain can span", Bytes(reach));
             let next = (2 * holds).min(reach);
-            if !self.holds(scope, next, stride, Order::Strided, OVERFLOWING)? {
+            if !self.holds(scope, next, stride)? {
                 break next;
             }
             holds = next;
         };
-        let links = self.crossing(
-            scope,
-            (holds / stride, overflows / stride),
-            stride,
-            Order::Strided,
-            OVERFLOWING,
-            32,
-        )?;
-        Ok((links + (links / 32).max(1)) * stride)
+        let precision = (holds / stride / 32).max(1);
+        let test = |links: &[u64]| Ok(vec![self.holds(scope, links[0] * stride, stride)?]);
+        let links = search::last_passing::<Error>((holds / stride, overflows / stride), precision, 1, test)?;
+        Ok((links + precision) * stride)
     }
 
-    /// Whether less than `share` of a chain's loads miss. Misses may be another program's doing,
-    /// so they count only if they are there twice.
-    fn holds(
-        &self,
-        scope: &mut Scope,
-        footprint: u64,
-        stride: u64,
-        order: Order,
-        share: f64,
-    ) -> Result<bool> {
-        let chain = Experiment { order, ..self.spanning(footprint, stride) };
-        Ok(self.miss_shares(scope, [chain])?[0] < share || self.miss_shares(scope, [chain])?[0] < share)
-    }
-
-    /// The most links between two counts of which less than `share` miss, to one part in `parts`.
-    pub fn crossing(
-        &self,
-        scope: &mut Scope,
-        links: (u64, u64),
-        stride: u64,
-        order: Order,
-        share: f64,
-        parts: u64,
-    ) -> Result<u64> {
-        search::last_passing(links, links.0 / parts, 1, |links| {
-            Ok(vec![self.holds(scope, links[0] * stride, stride, order, share)?])
-        })
+    /// Whether a chain does not plainly overflow. Misses may be another program's doing, so they
+    /// count only if they are there twice.
+    fn holds(&self, scope: &mut Scope, footprint: u64, stride: u64) -> Result<bool> {
+        let mut holds =
+            || Ok::<_, Error>(self.miss_shares(scope, [self.spanning(footprint, stride)])?[0] < OVERFLOWING);
+        Ok(holds()? || holds()?)
     }
 
     /// The bytes under one tag, given a `footprint` that overflows the cache.
