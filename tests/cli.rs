@@ -94,3 +94,52 @@ fn a_closed_pipe_is_quiet() {
         assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
     }
 }
+
+#[test]
+fn a_model_file_is_mapped_and_says_that_it_is_simulated() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("Model.toml");
+    let model = r#"
+        name = "example"
+        sms = 24
+        seed = 1
+        jitter = 2.0
+        l1 = { size = 98304, line = 128, fetch = 32, ways = 4, latency = 30 }
+        l2 = { size = "3MiB", line = 128, fetch = 32, ways = 16, latency = 210 }
+        dram = { latency = 520 }
+        const.l1 = { size = 2048, line = 64, fetch = 64, ways = 4, latency = 26 }
+        const.l15 = { size = 32768, line = 256, fetch = 256, ways = 8, latency = 90, shared_by = 8 }
+    "#;
+    fs::write(&file, model).unwrap();
+    let device = format!("--device model:{}", file.display());
+    let run = report(&device).runs.remove(0);
+    assert!(run.device.simulated);
+    let found = ["l1.size", "l2.size", "l2.ways", "const.l15.size", "const.l15.ways"].map(|id| run.value(id));
+    assert_eq!(found, [98304.0, 3_145_728.0, 16.0, 32768.0, 8.0].map(Some));
+    assert_eq!(run.groups["const.l15"][2], (16..24).collect::<Vec<_>>());
+    assert!(stdout(&format!("{device} --only l1")).contains("simulated"));
+
+    fs::write(&file, model.replace("ways = 16", "wyas = 16")).unwrap();
+    assert_fails(&mut command(&device), 2, "wyas");
+}
+
+#[test]
+fn only_runs_the_groups_named_and_what_they_need() {
+    let run = report("map --device model --only tlb").runs.remove(0);
+    assert_eq!(run.timings.keys().collect::<Vec<_>>(), ["l2", "dram", "tlb"]);
+    assert_fails(&mut command("--device model --only l3"), 2, "possible values");
+}
+
+#[test]
+fn placements_in_a_model_share_what_its_file_says() {
+    let run = report("constant sharing --device model --pair 0,7 --pair 7,8").runs.remove(0);
+    let shared = ["0_7.shares_const.l1", "0_7.shares_const.l15", "7_8.shares_const.l15"]
+        .map(|id| run.value(&format!("sm_{id}")));
+    assert_eq!(shared, [0.0, 1.0, 0.0].map(Some));
+    let run = report("constant icache --device model").runs.remove(0);
+    assert_eq!(
+        ["const.l1.holds_code", "const.l15.holds_code"].map(|id| run.value(id)),
+        [Some(0.0), Some(1.0)]
+    );
+    assert_fails(&mut command("constant sharing --device model --pair 0,99"), 2, "no SM 99");
+}

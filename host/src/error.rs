@@ -16,6 +16,12 @@ pub enum Error {
     /// The experiments ran, and did not settle the question.
     #[error("{0}")]
     Inconclusive(String),
+    /// Another program had the GPU during every try.
+    #[error("another program kept taking the GPU in the middle of the measurement")]
+    Disturbed,
+    /// [`interrupt`](crate::interrupt) was called.
+    #[error("the run was interrupted")]
+    Interrupted,
     /// There is no driver, or no GPU that can run the kernels.
     #[error("no usable GPU: {0}")]
     NoGpu(String),

@@ -8,7 +8,7 @@ use crate::error::require;
 use crate::units::{Bytes, GIB};
 
 /// The most links in a chain.
-pub const MAX_LINKS: u64 = 1 << 28;
+pub const MAX_LINKS: u64 = 1 << 26;
 /// The most loads between two clock reads.
 pub const MAX_WINDOW_LOADS: u32 = 1 << 22;
 /// The most loads that an experiment times.

@@ -11,6 +11,7 @@ mod error;
 pub mod experiment;
 #[allow(unsafe_code)]
 pub mod gpu;
+mod interrupt;
 pub mod model;
 pub mod probes;
 pub mod report;
@@ -19,3 +20,4 @@ pub mod units;
 
 pub use error::{Error, Result};
 pub use glam;
+pub use interrupt::{interrupt, is_interrupted};

@@ -1,7 +1,7 @@
 //! The chase kernels. The backend checks every run against the CPU, so `unwrap` is an assertion.
 
 use warpscope::analysis::median;
-use warpscope::experiment::{Backend, Experiment, Links, Load, Order, Rival, Space, Warm};
+use warpscope::experiment::{Backend, Experiment, Links, Load, Neighbour, Order, Rival, Space, Warm};
 use warpscope::gpu::{Chaser, Ptx};
 use warpscope::units::{KIB, MIB};
 
@@ -65,6 +65,27 @@ fn a_batch_lands_on_the_sms_that_it_names() {
         let on = |&sm: &u32| Experiment { sm: Some(sm), scatter: 8, loads: 9, rival, ..short() };
         let samples = chaser.run_batch(&sms.iter().map(on).collect::<Vec<_>>()).unwrap();
         assert_eq!(samples.iter().map(|sample| sample.sm).collect::<Vec<_>>(), sms);
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn the_uniform_path_code_and_neighbours_end_where_the_cpu_does() {
+    for gpu in each_module() {
+        let mut chaser = Chaser::new(&gpu).unwrap();
+        let constant = Experiment { space: Space::Constant, order: Order::Random, loads: 33, ..short() };
+        let mut experiments = vec![
+            Experiment { load: Load::Uniform, ..constant },
+            Experiment { loads: 2, ..Experiment::code(6 * KIB) },
+        ];
+        for sm in [chaser.sms()[0], chaser.sms()[chaser.sms().len() - 1]] {
+            let beside = |(space, footprint)| Experiment {
+                neighbour: Some(Neighbour { sm, space, footprint }),
+                ..constant
+            };
+            experiments.extend([(Space::Constant, 2 * KIB), (Space::Code, 128 * KIB)].map(beside));
+        }
+        assert_eq!(chaser.run_batch(&experiments).unwrap().len(), experiments.len());
     }
 }
 

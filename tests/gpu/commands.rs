@@ -33,6 +33,14 @@ fn a_trace_lists_each_load_in_the_order_of_the_chain() {
 
 #[test]
 #[ignore = "needs a GPU"]
+fn a_trace_too_long_for_one_launch_is_one_walk() {
+    let run = report("chase --trace --space host --load cv --footprint 896 --loads 700000").runs.remove(0);
+    let indices = run.series["chase.trace"].numbers("index").unwrap();
+    assert!(indices.into_iter().eq((0..700_000).map(|load| f64::from(load % 7))));
+}
+
+#[test]
+#[ignore = "needs a GPU"]
 fn the_gpu_and_the_cpu_find_the_same_minimum() {
     let minimum = |options: &str| {
         let run =
@@ -50,6 +58,7 @@ fn what_the_gpu_cannot_do_exits_2() {
         ("chase --sm 9999", "no SM 9999"),
         ("chase --space shared --footprint 1MiB", "room for"),
         ("chase --threads 5000 --footprint 1KiB", "threads"),
+        ("chase --footprint 1GiB --loads 4Mi", "too long"),
         ("transform --threads 5000", "threads"),
         ("transform --vertices 1Ti", "memory"),
         ("--device 999", "no GPU 999"),

@@ -4,6 +4,7 @@ mod chase;
 mod commands;
 #[path = "../common/mod.rs"]
 mod common;
+mod map;
 mod transform;
 
 use warpscope::gpu::{Gpu, Info, Ptx};

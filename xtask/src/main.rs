@@ -1,6 +1,7 @@
 //! Build tasks, run as `cargo xtask`.
 
 mod dist;
+mod filler;
 mod ptx;
 mod sass;
 mod tools;

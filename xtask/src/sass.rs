@@ -1,6 +1,6 @@
 //! Turns the committed PTX into machine code, as the driver will.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use xshell::{Shell, cmd};
 
 use crate::ptx::{MODULES, Module};
@@ -31,7 +31,11 @@ fn assemble(sh: &Shell, module: &Module, architecture: u32) -> Result<()> {
         .quiet()
         .run()?;
     let listing = cubin.with_extension("sass");
-    sh.write_file(&listing, cmd!(sh, "{nvdisasm} --print-code {cubin}").read()?)?;
+    let sass = cmd!(sh, "{nvdisasm} --print-code {cubin}").read()?;
+    sh.write_file(&listing, &sass)?;
+    if module.name == "filler" {
+        crate::filler::check(&sass).with_context(|| format!("in {}", listing.display()))?;
+    }
     eprintln!("wrote {}", listing.display());
     Ok(())
 }

@@ -157,6 +157,7 @@ impl<P> Kernel<'_, P> {
     /// # Safety
     /// `params` is as its type documents, and the memory that it names lasts until the kernel ends.
     pub unsafe fn launch(&self, shape: Shape, mut params: P) -> Result<()> {
+        crate::interrupt::check()?;
         let (stream, arguments) = (self.gpu.stream()?, [(&raw mut params).cast()]);
         // SAFETY: the kernel takes one `P`, as its `Entry` says, and the driver copies it at once.
         unsafe { stream.launch(&self.function, shape.blocks, shape.threads, self.dynamic_shared, &arguments) }

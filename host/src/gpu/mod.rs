@@ -2,6 +2,7 @@
 
 mod buffer;
 mod chase;
+mod company;
 mod constant;
 mod driver;
 mod info;
@@ -11,6 +12,7 @@ mod survey;
 mod timer;
 mod transform;
 
+use std::sync::atomic::AtomicU32;
 use std::sync::{Arc, OnceLock};
 
 pub use buffer::Buffer;
@@ -39,6 +41,7 @@ struct Inner {
     module: Module,
     filler: OnceLock<Module>,
     stream: Stream,
+    disturbances: AtomicU32,
     // Last, so that it outlives what was made in it.
     context: Context,
 }
@@ -61,7 +64,15 @@ impl Gpu {
         let module = Module::from_ptx(ptx.text(), &[]).during("compile the kernels")?;
         // cust makes every stream a blocking one, so plain copies wait for what is queued here.
         let stream = Stream::new(StreamFlags::DEFAULT, None).during("create a stream")?;
-        Ok(Self(Arc::new(Inner { info, ptx, module, filler: OnceLock::new(), stream, context })))
+        Ok(Self(Arc::new(Inner {
+            info,
+            ptx,
+            module,
+            filler: OnceLock::new(),
+            stream,
+            disturbances: AtomicU32::new(0),
+            context,
+        })))
     }
 
     /// What the driver says about it.

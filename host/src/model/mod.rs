@@ -19,6 +19,8 @@ use crate::experiment::{
 use crate::report::Device;
 use crate::{Error, Result};
 
+/// The largest experiment, which takes a second or two.
+const MAX_SIMULATED: u64 = 1 << 25;
 /// Cycles that each bank conflict adds.
 const CONFLICT: f64 = 2.0;
 /// Cycles that an outlier adds.
@@ -48,7 +50,14 @@ impl Model {
     }
 
     fn simulate(&mut self, experiment: &Experiment) -> Result<Sample> {
+        crate::interrupt::check()?;
         experiment.validate()?;
+        let loads =
+            u64::from(experiment.loads) * u64::from(experiment.windows) + u64::from(experiment.link_count());
+        require!(
+            loads <= MAX_SIMULATED,
+            "a model simulates at most {MAX_SIMULATED} links and loads together"
+        );
         let (sm, count) = (experiment.sm.unwrap_or(0), self.spec.sms);
         for sm in experiment.neighbour.map(|neighbour| neighbour.sm).into_iter().chain([sm]) {
             require!(sm < count, "there is no SM {sm}: this model has {count}");

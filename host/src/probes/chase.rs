@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use super::Progress;
-use crate::Result;
 use crate::analysis::{Center, Stats};
 use crate::error::require;
 use crate::experiment::{Backend, Experiment, MAX_LOADS, Sample};
 use crate::report::{Fact, Run, Series, Unit};
 use crate::units::Bytes;
+use crate::{Error, Result};
 
 /// The most footprints in a sweep.
 pub const MAX_POINTS: usize = 1 << 14;
@@ -46,7 +46,7 @@ pub fn geometric(from: u64, to: u64, steps: u32, stride: u64) -> Result<Vec<u64>
     Ok(footprints)
 }
 
-/// Runs each experiment with the device to itself.
+/// Runs each experiment with the device to itself. If that is interrupted, it returns what it has.
 pub fn measure(
     backend: &mut dyn Backend,
     experiments: &[Experiment],
@@ -57,7 +57,10 @@ pub fn measure(
     let mut points = Vec::with_capacity(experiments.len());
     for (done, &experiment) in experiments.iter().rev().enumerate() {
         progress(done, experiments.len(), &Bytes(experiment.footprint).to_string());
-        let sample = backend.run(experiment)?;
+        let sample = match backend.run(experiment) {
+            Err(Error::Interrupted) if !points.is_empty() => break,
+            sample => sample?,
+        };
         let cycles = Stats::of(&sample.cycles).expect("an experiment has a window");
         points.push(Point { experiment, sample, cycles });
     }
@@ -112,7 +115,7 @@ pub fn record_conditions(run: &mut Run, prefix: &str, point: &Point) {
 pub fn record(run: &mut Run, points: &[Point], center: Center) {
     let Some(first) = points.first() else { return };
     let traced = first.experiment.loads == 1;
-    if let [point] = points {
+    if let ([point], false) = (points, crate::is_interrupted()) {
         run.add_fact("chase.latency", Fact::sampled(point.cycles, center, Unit::Cycles));
         if let Some(time) = point.nanoseconds() {
             run.add_fact("chase.time", Fact::sampled(time, center, Unit::Nanoseconds));

@@ -13,15 +13,19 @@ pub fn probe(scope: &mut Scope) -> Result<()> {
     const DISTRIBUTION: &str = "dram.distribution";
     let l2 = l2::level(scope)?;
     let stride = l2.fetch(scope)?.max(Experiment::default().stride);
-    let chain = l2.spanning(stride * 16 * KIB * u64::from(scope.effort), stride);
-    let laps = scope.laps(Experiment { warm: Warm::Cold, ..chain }, 1)?;
-    settled!(share_above(laps.cycles(), l2.ceiling) > 0.98, "L2 served loads that it should not have held");
-    let latency = typical(laps.cycles()).expect("the trace is long");
+    // Short launches fit between the turns of another program.
+    let chain = Experiment { warm: Warm::Cold, ..l2.spanning(stride * 2 * KIB, stride) };
+    let mut cycles = Vec::new();
+    for _ in 0..8 * scope.effort {
+        cycles.extend(scope.laps(chain, 1)?.cycles());
+    }
+    settled!(share_above(&cycles, l2.ceiling) > 0.98, "L2 served loads that it should not have held");
+    let latency = typical(&cycles).expect("the trace is long");
     scope.run.add_fact(
         "dram.latency",
         Fact::sampled(latency, scope.center, Unit::Cycles).from_series(DISTRIBUTION),
     );
-    scope.run.add_series(DISTRIBUTION, chase::histogram("DRAM: loads by latency", laps.cycles()));
+    scope.run.add_series(DISTRIBUTION, chase::histogram("DRAM: loads by latency", &cycles));
     Ok(())
 }
 

@@ -51,9 +51,9 @@ pub fn carve_outs(scope: &mut Scope) -> Result<()> {
     let (mut size, line) = (scope.known_size("l1.size")?, scope.known_size("l1.line")?);
     let level = level(scope, "l1", Load::Ca)?;
     let fits = |scope: &mut Scope, reserved: u64, kibs: &[u64]| -> Result<Vec<bool>> {
-        // A stray line can spoil a perfect fit, so each size is tried a line short, and twice.
+        // A stray line can spoil a perfect fit, so each size is tried half a step short, and twice.
         let chain = |kibs: &u64| {
-            [Experiment { reserved_shared: reserved as u32, ..level.spanning(kibs * KIB - line, line) }; 2]
+            [Experiment { reserved_shared: reserved as u32, ..level.spanning(kibs * KIB - KIB / 2, line) }; 2]
         };
         let traces = scope.laps_of(kibs.iter().flat_map(chain), 2)?;
         Ok(traces
@@ -73,7 +73,8 @@ pub fn carve_outs(scope: &mut Scope) -> Result<()> {
         rows.push([reserved as f64, size as f64]);
     }
     scope.run.add_fact(ID, Fact::exact(rows.len() as u64, Unit::None).from_series(ID));
-    let smallest = Fact::measured(size as f64, Unit::Bytes).between(size as f64, (size + KIB) as f64);
+    let smallest =
+        Fact::measured(size as f64, Unit::Bytes).between((size - KIB / 2) as f64, (size + KIB / 2) as f64);
     scope.run.add_fact("l1.smallest_size", smallest.from_series(ID));
     scope.run.add_series(
         ID,

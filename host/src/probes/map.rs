@@ -1,11 +1,11 @@
 //! The whole map: every probe, in an order that lets each use what the earlier ones found.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::{Progress, Scope, constant, dram, icache, l1, l2, paths, shared, tlb, topology, transform};
 use crate::Result;
 use crate::error::require;
-use crate::report::{Fact, Unit};
+use crate::report::{Fact, Status, Unit};
 
 /// A line of the registry.
 struct Probe {
@@ -36,6 +36,41 @@ const PROBES: &[Probe] = &[
     // Last, because the driver goes on clearing the memory that it frees, and that disturbs L2.
     Probe { group: "tlb", needs: &["l2", "dram"], run: tlb::probe, facts: "tlb.l1.page tlb.l1.reach tlb.l1.miss_cost" },
 ];
+
+impl Probe {
+    fn facts(&self) -> impl Iterator<Item = &'static str> {
+        self.facts.split_whitespace()
+    }
+
+    /// Runs it. On a GPU, what hides an answer may pass, as when the driver is still clearing the
+    /// memory of a program that has just ended, so it is run again after each pause.
+    fn settle(&self, scope: &mut Scope) {
+        const PAUSES: [Duration; 2] = [Duration::from_millis(50), Duration::from_millis(200)];
+        let before = scope.run.clone();
+        let pauses = if scope.gpu.is_some() { &PAUSES[..] } else { &[] };
+        self.run_once(scope);
+        for &pause in pauses {
+            // Hashing hides the ways on most cards, and always will.
+            if !self.facts().any(|id| {
+                !id.ends_with(".ways")
+                    && scope.run.facts.get(id).is_some_and(|fact| fact.status == Status::Unknown)
+            }) {
+                break;
+            }
+            std::thread::sleep(pause);
+            scope.run.clone_from(&before);
+            self.run_once(scope);
+        }
+    }
+
+    fn run_once(&self, scope: &mut Scope) {
+        let Err(error) = (self.run)(scope) else { return };
+        let missing: Vec<&str> = self.facts().filter(|id| !scope.run.facts.contains_key(*id)).collect();
+        for id in if missing.is_empty() { vec![self.group] } else { missing } {
+            scope.run.add_fact(id, error.clone());
+        }
+    }
+}
 
 fn run_transform(scope: &mut Scope) -> Result<()> {
     let default = transform::Request::default();
@@ -77,13 +112,7 @@ pub fn map(scope: &mut Scope, only: &[&str], progress: Progress) -> Result<()> {
     for (done, probe) in chosen.iter().enumerate() {
         progress(done, chosen.len(), probe.group);
         let start = Instant::now();
-        if let Err(error) = (probe.run)(scope) {
-            let missing: Vec<&str> =
-                probe.facts.split_whitespace().filter(|id| !scope.run.facts.contains_key(*id)).collect();
-            for id in if missing.is_empty() { vec![probe.group] } else { missing } {
-                scope.run.add_fact(id, error.clone());
-            }
-        }
+        probe.settle(scope);
         *scope.run.timings.entry(probe.group.into()).or_default() += start.elapsed().as_secs_f64();
     }
     scope.run.series.values_mut().for_each(|series| series.background = true);

@@ -47,7 +47,7 @@ impl Ruler {
             scatter: self.line as u32,
             ..Experiment::default()
         };
-        let laps: Laps = scope.laps(chain, (2 * MOST_LINKS / links).clamp(7, 127) as u32 * scope.effort)?;
+        let laps: Laps = scope.laps(chain, (2 * MOST_LINKS / links).clamp(7, 255) as u32 * scope.effort)?;
         let mean = |lap: &[f64]| lap[..self.timed as usize].iter().sum::<f64>() / self.timed as f64;
         Ok(median(&laps.cycles().chunks(links as usize).map(mean).collect::<Vec<_>>()))
     }
@@ -57,15 +57,30 @@ impl Ruler {
     }
 
     /// The level that `links` at `stride` overflow, and half as many do not, if it behaves as one.
-    fn level(&self, scope: &mut Scope, mut stride: u64, links: u64, cost: f64) -> Result<Option<Tlb>> {
+    fn level(
+        &self,
+        scope: &mut Scope,
+        mut stride: u64,
+        links: u64,
+        cost: f64,
+        longest: u64,
+    ) -> Result<Option<Tlb>> {
         let fits = |links: &[u64]| Ok(vec![self.excess(scope, stride, links[0])? < cost / 2.0]);
         let entries = search::last_passing::<Error>((links / 2, links), 1, 1, fits)?;
         // Below the page, links share entries.
         while STRIDES.contains(&(stride / 2)) && self.excess(scope, stride / 2, entries + 1)? > cost / 4.0 {
             stride /= 2;
         }
+        if 2 * entries * stride > longest {
+            return Ok(None);
+        }
         let all = Self { timed: entries, ..*self };
-        let miss_cost = all.excess(scope, stride, entries + 1)?;
+        let strides = (1..=7)
+            .map(|pages| pages * stride)
+            .filter(|stride| 2 * entries * stride <= longest && STRIDES.contains(stride));
+        let miss_cost = median(
+            &strides.map(|stride| all.excess(scope, stride, 2 * entries)).collect::<Result<Vec<_>>>()?,
+        );
         // At half the page, just every other link pays. Were they only sharing a set, all would.
         let halved = self.excess(scope, stride / 2, 4 * entries)?;
         let behaves = (miss_cost / cost - 1.0).abs() < 0.25 && (halved / cost - 0.5).abs() < 0.2;
@@ -91,17 +106,22 @@ pub fn probe(scope: &mut Scope) -> Result<()> {
     ruler.latency(scope, longest / most_links, most_links)?;
 
     let (mut curve, mut levels, mut known_cost, mut links) = (Vec::new(), 0, 0.0, 2 * FEWEST_LINKS);
+    let mut known_page = *STRIDES.start();
     while links <= most_links {
         let stride = (longest / links).min(*STRIDES.end());
         let excess = ruler.excess(scope, stride, links)?;
         curve.push([links as f64, known_cost + excess, stride as f64]);
         if excess > NOTICEABLE {
-            let Some(Tlb { page, entries, miss_cost }) = ruler.level(scope, stride, links, excess)? else {
+            let Some(Tlb { page, entries, miss_cost }) =
+                ruler.level(scope, stride, links, excess, longest)?
+            else {
                 break;
             };
             (levels, known_cost, ruler.timed) = (levels + 1, known_cost + miss_cost, links);
+            known_page = page;
+            // A difference of two long latencies is good to no better than a cycle.
             let cost =
-                Fact::measured(miss_cost, Unit::Cycles).between(miss_cost.min(excess), miss_cost.max(excess));
+                Fact::measured(miss_cost.round(), Unit::Cycles).between(miss_cost - 1.0, miss_cost + 1.0);
             for (name, fact) in [
                 ("page", Fact::exact(page, Unit::Bytes)),
                 ("reach", Fact::exact(page * entries, Unit::Bytes)),
@@ -118,12 +138,8 @@ pub fn probe(scope: &mut Scope) -> Result<()> {
         Series::new("TLB: what a load takes beyond an L2 hit, by pages touched", columns, curve),
     );
 
-    let mut span = longest;
-    while STRIDES.contains(&(span / most_links / 2))
-        && ruler.excess(scope, span / most_links, most_links)? > NOTICEABLE / 2.0
-    {
-        span /= 2;
-    }
+    // A later level's pages are no smaller than an earlier one's.
+    let span = if links > most_links { longest } else { links / 2 * known_page };
     scope.run.add_fact("tlb.next_reach_at_least", Fact::exact(span, Unit::Bytes).from_series(CURVE));
     settled!(levels > 0, "no TLB shows a clean step within {}", Bytes(longest));
     Ok(())

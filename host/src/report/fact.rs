@@ -179,6 +179,8 @@ impl From<Error> for Fact {
         match error {
             Error::Inconclusive(reason) => Self::unknown(reason),
             Error::Unsupported(reason) => Self::skipped(reason),
+            Error::Disturbed => Self::unknown(error),
+            Error::Interrupted => Self::skipped(error),
             error => Self::failed(error),
         }
     }

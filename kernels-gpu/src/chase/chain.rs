@@ -71,7 +71,12 @@ impl Chain {
 
     /// The value that is stored at `step`.
     pub const fn link_at(&self, step: u32, base: u64) -> u64 {
-        self.link_to(if step + 1 == self.links { 0 } else { step + 1 }, base)
+        self.link_to(self.advance(step, 1), base)
+    }
+
+    /// The step that is `steps` after `step`. Together they are less than two laps, and than 2^32.
+    pub const fn advance(&self, step: u32, steps: u32) -> u32 {
+        if step + steps < self.links { step + steps } else { step + steps - self.links }
     }
 
     /// Where walker number `walker` starts. Walkers are spread evenly round the cycle, so that none

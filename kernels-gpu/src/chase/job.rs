@@ -14,9 +14,10 @@ use crate::harness::Span;
 pub unsafe fn run(params: ChaseParams, load: impl Load) {
     // SAFETY: the host vouches for the table and for what its jobs point to.
     unsafe {
-        let Some((slot, mut job)) = claim::<1>(params) else { return };
-        prepare(params, &mut job, load);
-        time(slot, &job, || follow(&job, load));
+        claim::<1>(params, |slot, mut job| {
+            prepare(params, &mut job, load);
+            time(params, slot, &job, || follow(&job, load));
+        });
     }
 }
 
@@ -25,11 +26,12 @@ pub unsafe fn run(params: ChaseParams, load: impl Load) {
 pub unsafe fn run_constant(params: ChaseParams, round: impl Fn(&Job) -> u32) {
     // SAFETY: as for `run`.
     unsafe {
-        let Some((slot, mut job)) = claim::<JOBS_PER_SM>(params) else { return };
-        prepare(params, &mut job, load::Constant);
-        if schedule::await_neighbours(params, &job) {
-            time(slot, &job, || schedule::in_company(params, &job, || round(&job)));
-        }
+        claim::<JOBS_PER_SM>(params, |slot, mut job| {
+            prepare(params, &mut job, load::Constant);
+            if schedule::await_neighbours(params, &job) {
+                time(params, slot, &job, || schedule::in_company(params, &job, || round(&job)));
+            }
+        });
     }
 }
 
@@ -39,14 +41,15 @@ pub unsafe fn run_constant(params: ChaseParams, round: impl Fn(&Job) -> u32) {
 pub unsafe fn run_uniform(params: ChaseParams) {
     // SAFETY: as for `run`.
     unsafe {
-        let Some((slot, job)) = claim::<1>(params) else { return };
-        let (lane, mut link) = (thread::lane_id(), params.first_link);
-        // Adding the lane gives each use of a link a form that takes a uniform register.
-        let span = Span::of(|| link = walk(&job, link, lane, |address| load::Constant.pointer(address)));
-        let end = link + lane;
-        if thread::thread_idx_x() == 0 {
-            finish(slot, &job, span, digest(end.into()));
-        }
+        claim::<1>(params, |slot, job| {
+            let (lane, mut link) = (thread::lane_id(), params.first_link);
+            // Adding the lane gives each use of a link a form that takes a uniform register.
+            let span = Span::of(|| link = walk(&job, link, lane, |address| load::Constant.pointer(address)));
+            let end = link + lane;
+            if thread::thread_idx_x() == 0 {
+                finish(params, slot, &job, span, digest(end.into()));
+            }
+        });
     }
 }
 
@@ -64,7 +67,7 @@ pub unsafe fn run_remote(params: ChaseParams) {
         build_in_shared(&job.chain, job.base);
         cluster::sync();
         if cluster::rank() == 0 {
-            time(slot, &job, || follow(&job, load::Remote));
+            time(params, slot, &job, || follow(&job, load::Remote));
         } else if thread::thread_idx_x() == 0 {
             (*slot).outcome.span = Span::of(|| ());
         }
@@ -130,7 +133,9 @@ unsafe fn warm(job: &Job, load: impl Load) {
     for _ in 0..job.warm_passes {
         share_in_block(chain.links, |step| {
             // SAFETY: every link is in the chain's memory.
-            thread::consume(unsafe { load.word(job.base + chain.offset(step)) });
+            thread::consume(unsafe {
+                load.word(job.base + chain.offset(chain.advance(job.first_step, step)))
+            });
         });
     }
 }
@@ -158,17 +163,17 @@ unsafe fn read_rival(params: ChaseParams, job: &Job) {
 
 /// Has the walkers do `work`, which returns the digest of where each ends, and records the outcome.
 #[inline(always)]
-unsafe fn time(slot: *mut Slot, job: &Job, work: impl FnOnce() -> u32) {
+unsafe fn time(params: ChaseParams, slot: *mut Slot, job: &Job, work: impl FnOnce() -> u32) {
     if thread::thread_idx_x() < job.walkers {
         let mut end = 0;
         let span = Span::of(|| end = work());
         // SAFETY: the caller vouches for the slot.
-        unsafe { finish(slot, job, span, end) };
+        unsafe { finish(params, slot, job, span, end) };
     }
 }
 
 #[inline(always)]
-unsafe fn finish(slot: *mut Slot, job: &Job, span: Span, end: u32) {
+unsafe fn finish(params: ChaseParams, slot: *mut Slot, job: &Job, span: Span, end: u32) {
     // SAFETY: the sum is changed only atomically, and thread 0 alone writes the rest.
     unsafe {
         let outcome = &raw mut (*slot).outcome;
@@ -176,6 +181,9 @@ unsafe fn finish(slot: *mut Slot, job: &Job, span: Span, end: u32) {
         if thread::thread_idx_x() == 0 {
             (*outcome).span = span;
             (*outcome).base = job.base;
+            if job.flags & flag::NEIGHBOUR == 0 {
+                atomic::fetch_add(&raw mut (*params.counters.ptr()).finished, 1);
+            }
         }
     }
 }
@@ -185,7 +193,8 @@ unsafe fn finish(slot: *mut Slot, job: &Job, span: Span, end: u32) {
 pub unsafe fn follow(job: &Job, load: impl Load) -> u32 {
     let (chain, base) = (job.chain, job.base);
     // Starting from the thread's index also keeps ptxas from turning `LDC` into the uniform `ULDC`.
-    let first = chain.link_to(chain.first_step(thread::thread_idx_x(), job.walkers), base);
+    let first = chain
+        .link_to(chain.advance(job.first_step, chain.first_step(thread::thread_idx_x(), job.walkers)), base);
     // SAFETY: each link leads to another.
     digest(unsafe {
         match chain.encoding() {

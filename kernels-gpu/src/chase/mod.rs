@@ -97,8 +97,8 @@ pub struct Job {
     pub rival_bytes: u32,
     /// For [`CHASE_CODE`](code::CHASE_CODE): if not zero, a "load" is a lap of so many segments of code.
     pub code_segments: u32,
-    /// Makes the size a multiple of 8.
-    pub padding: u32,
+    /// How far round the chain warming and the first walker start.
+    pub first_step: u32,
 }
 
 /// What became of a job. It starts as zeros.
@@ -140,6 +140,10 @@ pub struct Counters {
     pub ready: u32,
     /// Other jobs that have ended.
     pub finished: u32,
+    /// Blocks on an SM with no job. The first of them is the watcher.
+    pub idle: u32,
+    /// The longest that the watcher was kept from running, in nanoseconds.
+    pub longest_pause: u32,
 }
 
 /// Parameters of the chase kernels. Launch enough blocks to fill the GPU, each with [`LOG_BYTES`]

@@ -9,33 +9,64 @@ use crate::harness::ARRIVAL_LIMIT;
 
 /// How long a neighbour works at most, and is waited for, in nanoseconds.
 const COMPANY_LIMIT: u64 = 400_000_000;
+/// How long the watcher stays at most.
+const WATCH_LIMIT: u64 = 900_000_000;
 
-/// This block's job: the next of the first `JOBS` of the SM that it landed on. The whole block calls it.
+/// Does `work` on this block's job, if it gets one: the next of the first `JOBS` of the SM that it
+/// landed on. The whole block calls it. (Returning an `Option` would merge this path with the
+/// watcher's, and ptxas would lose sight of every lane having the same job.)
 ///
 /// Nothing chooses a block's SM. So the grid fills the GPU, and no block makes room for another
 /// until every job is taken. That also starts all the jobs together.
 #[inline(always)]
-pub unsafe fn claim<const JOBS: u32>(params: ChaseParams) -> Option<(*mut Slot, Job)> {
+pub unsafe fn claim<const JOBS: u32>(params: ChaseParams, work: impl FnOnce(*mut Slot, Job)) {
     let index = thread::sm_id() * JOBS_PER_SM;
-    if index >= params.slot_count {
-        return None;
-    }
     let (slots, mut turn) = (params.slots.skip(index.into()).ptr(), JOBS);
-    // SAFETY: the SM's slots are in the table, and counters are changed only atomically.
+    // SAFETY: slots are used only if they are in the table, and counters are changed only atomically.
     unsafe {
+        let has_job =
+            move |turn: u32| load::Cs.word(&raw const (*slots.add(turn as usize)).job.walkers as u64) != 0;
+        if index >= params.slot_count || !has_job(0) {
+            if thread::thread_idx_x() == 0 {
+                watch(params);
+            }
+            return;
+        }
         if thread::thread_idx_x() == 0 {
-            let claimed = &raw mut (*params.counters.ptr()).claimed;
             turn = atomic::fetch_add(&raw mut (*slots).outcome.claims, 1);
-            if turn < JOBS && (&raw const (*slots.add(turn as usize)).job.walkers).read_volatile() != 0 {
-                atomic::fetch_add(claimed, 1);
+            if turn < JOBS && has_job(turn) {
+                atomic::fetch_add(&raw mut (*params.counters.ptr()).claimed, 1);
             } else {
                 turn = JOBS;
             }
-            clock::wait_until(ARRIVAL_LIMIT, || claimed.read_volatile() == params.job_count);
+            await_claims(params);
         }
         let taken = thread::sync_threads_or(turn < JOBS);
         let slot = slots.add((JOBS > 1 && thread::sync_threads_or(turn == 1)).into());
-        taken.then(|| (slot, read_job(slot)))
+        if taken {
+            work(slot, read_job(slot));
+        }
+    }
+}
+
+/// Waits until every job has a block. False if one never does.
+#[inline(always)]
+unsafe fn await_claims(params: ChaseParams) -> bool {
+    // SAFETY: the counter is changed only atomically.
+    let claimed = || unsafe { (&raw const (*params.counters.ptr()).claimed).read_volatile() };
+    clock::wait_until(ARRIVAL_LIMIT, || claimed() == params.job_count)
+}
+
+/// The first thread to call it stays as long as the jobs do. If the GPU turns to another program
+/// meanwhile, that thread is paused too.
+#[inline(always)]
+unsafe fn watch(params: ChaseParams) {
+    let counters = params.counters.ptr();
+    // SAFETY: the counters are changed only atomically, but for the pause, which has one writer.
+    unsafe {
+        if await_claims(params) && atomic::fetch_add(&raw mut (*counters).idle, 1) == 0 {
+            (*counters).longest_pause = clock::longest_pause(WATCH_LIMIT, || all_finished(params));
+        }
     }
 }
 
@@ -62,24 +93,29 @@ pub unsafe fn await_neighbours(params: ChaseParams, job: &Job) -> bool {
 /// Runs `round` once, or for a neighbour again and again until every other job has finished.
 #[inline(always)]
 pub unsafe fn in_company(params: ChaseParams, job: &Job, round: impl Fn() -> u32) -> u32 {
-    let (counters, start) = (params.counters.ptr(), clock::nanoseconds());
-    let is_neighbour = job.flags & flag::NEIGHBOUR != 0;
-    let mut announced = thread::thread_idx_x() != 0;
+    let (start, mut announced) = (clock::nanoseconds(), false);
     loop {
         let end = round();
         // SAFETY: the counters are changed only atomically.
         unsafe {
-            let finished = &raw mut (*counters).finished;
-            if !announced {
-                atomic::fetch_add(if is_neighbour { &raw mut (*counters).ready } else { finished }, 1);
-                announced = true;
-            }
-            if !is_neighbour
-                || finished.read_volatile() == params.job_count - params.neighbour_count
+            if job.flags & flag::NEIGHBOUR == 0
+                || all_finished(params)
                 || clock::nanoseconds().wrapping_sub(start) > COMPANY_LIMIT
             {
                 return end;
             }
+            if !announced {
+                atomic::fetch_add(&raw mut (*params.counters.ptr()).ready, 1);
+                announced = true;
+            }
         }
     }
+}
+
+/// Whether every job that is no neighbour has ended.
+#[inline(always)]
+unsafe fn all_finished(params: ChaseParams) -> bool {
+    // SAFETY: the counter is changed only atomically.
+    let finished = unsafe { (&raw const (*params.counters.ptr()).finished).read_volatile() };
+    finished == params.job_count - params.neighbour_count
 }

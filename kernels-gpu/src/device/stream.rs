@@ -43,15 +43,14 @@ pub unsafe fn store(target: *mut Vec4, value: Vec4) {
 
 /// Stores 8 bytes past L1, so as to leave alone what a measurement keeps there.
 ///
+/// Even `st.cg` takes a line of L1. An atomic is carried out in L2 on every architecture.
+///
 /// # Safety
 /// `target` is aligned global memory that no other thread uses.
 #[inline(always)]
 pub unsafe fn store_past_l1(target: *mut u64, value: u64) {
     // SAFETY: the caller vouches for `target`.
     unsafe {
-        #[cfg(target_feature = "sm_90")]
-        asm!("st.global.L1::no_allocate.u64 [{}], {};", in(reg64) target, in(reg64) value, options(nostack));
-        #[cfg(not(target_feature = "sm_90"))]
-        asm!("st.global.cg.u64 [{}], {};", in(reg64) target, in(reg64) value, options(nostack));
+        asm!("atom.global.exch.b64 {}, [{}], {};", out(reg64) _, in(reg64) target, in(reg64) value, options(nostack));
     }
 }

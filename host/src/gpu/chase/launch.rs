@@ -11,14 +11,16 @@ use super::Chaser;
 use super::plan::{Placed, Plan};
 use super::texture::Texture;
 use super::verify::{verify, verify_overlap};
-use crate::Result;
 use crate::error::require;
 use crate::experiment::{Experiment, Load, Sample, Space, Warm};
 use crate::gpu::Shape;
 use crate::gpu::survey::clock_mhz;
+use crate::{Error, Result};
 
 /// Reading this many times the size of L2 leaves nothing of what it held, under any replacement.
 const SCRUB_FACTOR: u64 = 4;
+/// Times that a launch is tried while other programs keep interrupting it.
+const TRIES: usize = 8;
 
 fn entry(plan: &Plan) -> Entry<ChaseParams> {
     match (plan.leader().space, plan.leader().load) {
@@ -38,8 +40,13 @@ fn entry(plan: &Plan) -> Entry<ChaseParams> {
 }
 
 impl Chaser {
-    /// Runs and verifies a plan. The samples still include the timer's cost.
+    /// Runs and verifies a plan, again if another program gets in its way. The samples still include
+    /// the timer's cost.
     pub(super) fn launch(&mut self, plan: &Plan) -> Result<Vec<Sample>> {
+        (0..TRIES).find_map(|_| self.try_launch(plan).transpose()).unwrap_or(Err(Error::Disturbed))
+    }
+
+    fn try_launch(&mut self, plan: &Plan) -> Result<Option<Vec<Sample>>> {
         let remote = plan.leader().space == Space::Remote;
         if remote {
             self.gpu.require_clusters()?;
@@ -64,6 +71,12 @@ impl Chaser {
         }
         self.chase(plan, slots.len())?;
 
+        // A job can miss its SM too, if the GPU turns away while the blocks arrive.
+        let Counters { claimed, longest_pause, .. } = self.counters.to_vec(1)?[0];
+        let missed = claimed != 0 && claimed as usize != plan.everything().count();
+        if !self.gpu.was_left_alone(if missed { u32::MAX } else { longest_pause }) {
+            return Ok(None);
+        }
         self.slots.read(0, &mut slots)?;
         let records = self.records.to_vec(plan.records)?;
         let verified = |placed: &Placed| {
@@ -82,14 +95,14 @@ impl Chaser {
             let timed = &records[placed.lead_in as usize..];
             Ok(Sample {
                 cycles: timed.iter().map(|record| f64::from(record.cycles) / each).collect(),
-                first_step: placed.lead_in * loads % placed.chain.links,
+                first_step: placed.step_after(placed.lead_in),
                 overhead: 0.0,
                 sm: outcome.span.sm as u32,
                 peer_sm: remote.then_some(slots[1].outcome.span.sm as u32),
                 clock_mhz: Some(self.clock_mhz),
             })
         };
-        plan.jobs.iter().map(sample).collect()
+        plan.jobs.iter().map(sample).collect::<Result<_>>().map(Some)
     }
 
     fn allocate(&mut self, plan: &Plan, slots: usize) -> Result<()> {
@@ -174,7 +187,7 @@ impl Chaser {
             slot_count: slots as u32,
             job_count: plan.jobs.len() as u32 + neighbour_count,
             neighbour_count,
-            first_link: plan.jobs[0].chain.link_to(0, 0) as u32,
+            first_link: plan.jobs[0].chain.link_to(plan.jobs[0].first_step, 0) as u32,
         };
         // SAFETY: the table was filled from the plan, whose chains are built and whose memory,
         // records and shared memory are allocated. The texture lasts until the wait below.

@@ -2,6 +2,7 @@
 
 mod launch;
 mod overhead;
+mod pace;
 mod plan;
 mod texture;
 mod verify;
@@ -105,7 +106,7 @@ impl Backend for Chaser {
         let mut samples = Vec::with_capacity(batch.len());
         while samples.len() < batch.len() {
             let plan = Plan::first_of(&batch[samples.len()..], &self.sms, self.limits)?;
-            for (placed, mut sample) in plan.jobs.iter().zip(self.launch(&plan)?) {
+            for (placed, mut sample) in plan.jobs.iter().zip(self.launch_briefly(&plan)?) {
                 let (overhead, loads) = (self.overhead(&placed.experiment)?, placed.experiment.loads);
                 sample.overhead = overhead.of(loads);
                 sample.cycles.iter_mut().for_each(|cycles| *cycles -= sample.overhead / f64::from(loads));

@@ -14,6 +14,8 @@ const ALIGNMENT: u64 = 2 * MIB;
 const BATCH_BYTES: u64 = 512 * MIB;
 /// The most host memory that a chain may pin.
 const HOST_BYTES: u64 = 8 * GIB;
+/// The most links there, which one launch can still warm.
+const HOST_LINKS: u64 = 1 << 23;
 /// A chain this short is walked once before timing, and a window this short is run once.
 const SHORT: u32 = 4096;
 
@@ -25,6 +27,8 @@ pub struct Placed {
     pub chain: Chain,
     /// Windows that are run first and dropped.
     pub lead_in: u32,
+    /// Where the first of those starts.
+    pub first_step: u32,
     pub first_record: usize,
     /// Its place in the table.
     pub slot: usize,
@@ -60,7 +64,10 @@ impl Plan {
             else {
                 break;
             };
-            if !plan.jobs.is_empty() && !plan.has_room_for(experiment, budget) {
+            // One SM is left for the watcher, and one for a neighbour.
+            if !plan.jobs.is_empty()
+                && (plan.jobs.len() + 2 >= sms.len() || !plan.has_room_for(experiment, budget))
+            {
                 break;
             }
             let placed = plan.place(*experiment, sm, false);
@@ -116,7 +123,17 @@ impl Plan {
         let lead_in = if is_neighbour { 0 } else { lead_in(&experiment) };
         let (chain, first_record) = (experiment.chain(start), self.records);
         self.records += (lead_in + experiment.windows) as usize;
-        Placed { experiment, sm, chain, lead_in, first_record, slot, is_neighbour, rival_start }
+        Placed {
+            experiment,
+            sm,
+            chain,
+            lead_in,
+            first_step: 0,
+            first_record,
+            slot,
+            is_neighbour,
+            rival_start,
+        }
     }
 }
 
@@ -164,6 +181,11 @@ fn check(experiment: &Experiment, sms: &[u32], limits: Limits) -> Result<()> {
             Bytes(BATCH_BYTES)
         );
     }
+    let links = u64::from(experiment.link_count());
+    require!(
+        experiment.space != Space::Host || links <= HOST_LINKS,
+        "a chain in host memory has at most {HOST_LINKS} links"
+    );
     let chain_limit = match experiment.space {
         Space::Global => limits.memory,
         Space::Host => Some(HOST_BYTES),
@@ -187,6 +209,18 @@ impl Placed {
     /// Windows that the kernel times.
     pub fn windows(&self) -> u32 {
         self.lead_in + self.experiment.windows
+    }
+
+    /// The step that is so many windows after the start.
+    pub fn step_after(&self, windows: u32) -> u32 {
+        ((u64::from(self.first_step) + u64::from(windows) * u64::from(self.experiment.loads))
+            % u64::from(self.chain.links)) as u32
+    }
+
+    /// Makes the first window that is kept start at `step`.
+    pub fn resume_at(&mut self, step: u32) {
+        self.first_step = 0;
+        self.first_step = self.chain.advance(step, self.chain.links - self.step_after(self.lead_in));
     }
 
     /// Segments in a lap, or zero if this is no chase through code.
@@ -218,7 +252,7 @@ impl Placed {
                 Some(Load::Texture) => rival::TEXTURE,
                 _ => rival::GLOBAL,
             },
-            padding: 0,
+            first_step: self.first_step,
             code_segments: self.code_segments(),
             rival_start: self.rival_start as u32,
             rival_bytes: rival.map_or(0, |rival| rival.bytes),
@@ -230,14 +264,14 @@ impl Placed {
 mod tests {
     use super::*;
 
-    const SMS: [u32; 3] = [0, 2, 7];
+    const SMS: [u32; 5] = [0, 2, 7, 8, 11];
     const LIMITS: Limits = Limits { memory: Some(GIB), shared: Some(48 << 10), lap: None };
 
     #[test]
     fn experiments_that_run_together_share_no_sm_memory_or_record() {
         let batch = [Experiment { footprint: 3 * MIB, loads: 1, windows: 700, ..Experiment::default() }; 5];
         let plan = Plan::first_of(&batch, &SMS, LIMITS).unwrap();
-        assert_eq!(plan.jobs.iter().map(|job| job.sm).collect::<Vec<_>>(), SMS);
+        assert_eq!(plan.jobs.iter().map(|job| job.sm).collect::<Vec<_>>(), SMS[..3]);
         for pair in plan.jobs.windows(2) {
             assert!(pair[0].chain.start + pair[0].experiment.span() <= pair[1].chain.start);
             assert_eq!(pair[0].first_record + pair[0].windows() as usize, pair[1].first_record);
@@ -250,6 +284,17 @@ mod tests {
         let first = Experiment { sm: Some(2), ..Experiment::default() };
         for second in [first, Experiment { load: Load::Cg, ..Experiment::default() }] {
             assert_eq!(Plan::first_of(&[first, second], &SMS, LIMITS).unwrap().jobs.len(), 1);
+        }
+    }
+
+    #[test]
+    fn a_resumed_trace_goes_on_where_it_left_off() {
+        for footprint in [128, 7 * 128, 5000 * 128] {
+            let experiment = Experiment { footprint, loads: 3, ..Experiment::default() };
+            let mut placed = Plan::first_of(&[experiment], &SMS, LIMITS).unwrap().jobs[0];
+            let step = placed.step_after(12_345);
+            placed.resume_at(step);
+            assert_eq!(placed.step_after(placed.lead_in), step);
         }
     }
 

@@ -15,8 +15,8 @@ pub fn verify(placed: &Placed, outcome: &Outcome, records: &[Record]) -> Result<
             let additions = u64::from(placed.code_segments() * SEGMENT_ADDITIONS * experiment.loads);
             return u64::from((windows * additions) as u32);
         }
-        let step = (u64::from(first) + windows * u64::from(experiment.loads)) % u64::from(chain.links);
-        chain.link_to(step as u32, outcome.base)
+        let step = chain.advance(placed.step_after(windows as u32), first);
+        chain.link_to(step, outcome.base)
     };
     let fail = |what: String| Err(Error::Verification(format!("the chase on SM {sm} {what}")));
 

@@ -112,7 +112,14 @@ impl Level {
             match self.trace(scope, line, &again)?.iter().rposition(fits) {
                 Some(fitted) => lines = again[fitted],
                 None => {
-                    let ways = self.ways(scope, fetch, line, lines);
+                    let ways = self.ways(scope, line, lines);
+                    if let (Ok(ways), true) = (&ways, fetch < line) {
+                        let evicted = self.steady_misses(scope, fetch, lines * line / fetch + 1)?;
+                        settled!(
+                            evicted == ways * (line / fetch) + 1,
+                            "what is evicted is not what seemed to be a line"
+                        );
+                    }
                     if ways.is_err() {
                         settled!(quiet, "noise hides the first miss, and replacement is not LRU");
                         self.check_full(scope, line, lines)?;
@@ -141,25 +148,23 @@ impl Level {
         Ok(())
     }
 
-    /// Under LRU, one line too many makes just one set miss: its ways, and the new line.
-    fn ways(&self, scope: &mut Scope, fetch: u64, line: u64, lines: u64) -> Result<u64> {
-        let mut misses = |stride: u64, extra: u64| {
-            let laps = self.trace(scope, stride, &[lines * line / stride + extra])?.swap_remove(0);
-            let steady = laps.steady_misses(self.ceiling);
-            settled!(
-                steady == laps.usual_misses(self.ceiling),
-                "other lines miss on each lap, so no set shows"
-            );
-            Ok(steady as u64)
-        };
-        let ways = misses(line, 1)?.saturating_sub(1);
-        settled!(ways > 0 && lines.is_multiple_of(ways), "other lines miss on each lap, so no set shows");
-        let second = if ways == lines { ways + 2 } else { 2 * (ways + 1) };
-        settled!(misses(line, 2)? == second, "a second line too many does not overflow a second set");
+    /// The links that miss on every lap, if no others tend to.
+    fn steady_misses(&self, scope: &mut Scope, stride: u64, links: u64) -> Result<u64> {
+        let laps = self.trace(scope, stride, &[links])?.swap_remove(0);
+        let steady = laps.steady_misses(self.ceiling);
         settled!(
-            fetch == line || misses(fetch, 1)? == ways * (line / fetch) + 1,
-            "what is evicted is not a whole line"
+            steady > 0 && steady == laps.usual_misses(self.ceiling),
+            "replacement is not LRU, so no one set shows"
         );
+        Ok(steady as u64)
+    }
+
+    /// Under LRU, one line too many makes just one set miss: its ways, and the new line.
+    fn ways(&self, scope: &mut Scope, line: u64, lines: u64) -> Result<u64> {
+        let ways = self.steady_misses(scope, line, lines + 1)? - 1;
+        let second = if ways == lines { ways + 2 } else { 2 * (ways + 1) };
+        let regular = lines.is_multiple_of(ways) && self.steady_misses(scope, line, lines + 2)? == second;
+        settled!(regular, "replacement is not LRU, so no one set shows");
         Ok(ways)
     }
 

@@ -159,8 +159,9 @@ impl Level {
     /// twice the line it touches half of them. Links lie at random in their cells, so that those are
     /// spread over all the sets.
     pub fn line(&self, scope: &mut Scope, fetch: u64, footprint: u64) -> Result<Line> {
-        const UNCHANGED: f64 = 0.9;
-        const FALLEN: f64 = 0.8;
+        // A policy that is not LRU saves a few more lines when each is read only once.
+        const UNCHANGED: f64 = 0.82;
+        const FALLEN: f64 = 0.75;
         let mut curve: Vec<[f64; 2]> = Vec::new();
         let mut line = Err(Error::Inconclusive("no stride relieves the cache".into()));
         for stride in (0..8).map(|doubling| fetch << doubling).take_while(|&stride| stride <= footprint) {

@@ -33,11 +33,8 @@ impl Level {
             let line = self.line(scope, fetch, overflowing)?;
             Ok((line, self.edge(scope, fetch, line.bytes, rough)))
         });
-        // Misses that follow LRU's pattern prove a line that the first test left in doubt.
-        let line = sized.clone().and_then(|(line, edge)| match edge {
-            Ok(Edge { ways: Ok(_), .. }) => Ok(line.bytes),
-            _ => line.certain(),
-        });
+        // A line counts only with a size that bears it out. LRU's pattern of misses proves it outright.
+        let line = sized.clone().and_then(|(line, edge)| edge?.ways.map(|_| line.bytes).or(line.certain()));
         let edge = line.clone().and(sized).and_then(|(_, edge)| edge);
         Geometry { fetch, line, edge }
     }

@@ -1,0 +1,61 @@
+//! Keeps every launch short enough for a desktop's watchdog, and for Ctrl-C.
+
+use super::Chaser;
+use super::plan::{Placed, Plan};
+use crate::Result;
+use crate::analysis::median;
+use crate::error::require;
+use crate::experiment::{Experiment, Sample};
+
+/// The time that a launch's loads are planned to take at most.
+const LAUNCH_SECONDS: f64 = 0.35;
+/// No warp's load takes longer than this many seconds, from any memory.
+const SLOWEST_LOAD: f64 = 4e-6;
+/// About what recording a window takes, in cycles.
+const RECORDING: f64 = 100.0;
+
+impl Chaser {
+    /// Runs a plan in one launch if that is surely short, and otherwise each job in parts.
+    pub(super) fn launch_briefly(&mut self, plan: &Plan) -> Result<Vec<Sample>> {
+        let warp_loads = |Placed { experiment, .. }: &Placed| {
+            f64::from(experiment.loads)
+                * f64::from(experiment.windows)
+                * f64::from(experiment.threads.div_ceil(32))
+        };
+        if plan.jobs.iter().all(|placed| warp_loads(placed) * SLOWEST_LOAD < LAUNCH_SECONDS) {
+            return self.launch(plan);
+        }
+        plan.jobs.iter().map(|placed| self.in_parts(placed.experiment)).collect()
+    }
+
+    /// Times a few loads, and then runs as many windows in each launch as fit.
+    fn in_parts(&mut self, whole: Experiment) -> Result<Sample> {
+        let pilot = Experiment { loads: whole.loads.min(256), windows: 16, ..whole };
+        let pilot = self.launch(&Plan::first_of(&[pilot], &self.sms, self.limits)?)?.swap_remove(0);
+        let window_seconds =
+            (median(&pilot.cycles) * f64::from(whole.loads) + RECORDING) / (self.clock_mhz * 1e6);
+        let fitting = LAUNCH_SECONDS / window_seconds;
+        require!(
+            fitting >= 1.0,
+            "a sample of these loads would hold the GPU too long: take more samples, of at most {:.0} loads",
+            (fitting * f64::from(whole.loads)).floor()
+        );
+
+        let mut joined = Sample { cycles: Vec::with_capacity(whole.windows as usize), ..pilot };
+        let mut next_step = None;
+        while joined.cycles.len() < whole.windows as usize {
+            let windows = (whole.windows - joined.cycles.len() as u32).min(fitting as u32);
+            let mut plan = Plan::first_of(&[Experiment { windows, ..whole }], &self.sms, self.limits)?;
+            let placed = &mut plan.jobs[0];
+            match next_step {
+                Some(step) => placed.resume_at(step),
+                None => joined.first_step = placed.step_after(placed.lead_in),
+            }
+            next_step = Some(placed.step_after(placed.windows()));
+            let part = self.launch(&plan)?.swap_remove(0);
+            joined.cycles.extend(part.cycles);
+            joined.clock_mhz = part.clock_mhz;
+        }
+        Ok(joined)
+    }
+}

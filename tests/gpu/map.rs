@@ -1,0 +1,58 @@
+//! The map and the constant experiments, on a GPU. They assert what holds for any card.
+
+use warpscope::report::{Run, Status};
+
+use crate::common::report;
+
+fn run(args: &str) -> Run {
+    report(args).runs.remove(0)
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn two_maps_agree_with_each_other_and_with_the_driver() {
+    let (first, second, driver) = (run("--ptx sm_70"), run(""), run("devices"));
+    for level in ["l1", "l2", "const.l1", "const.l15"] {
+        for (name, tolerance) in [("line", 0.0), ("fetch", 0.0), ("size", 0.02), ("latency", 0.02)] {
+            let id = format!("{level}.{name}");
+            let [a, b] = [&first, &second]
+                .map(|run| run.value(&id).unwrap_or_else(|| panic!("{id}: {:?}", run.facts[&id])));
+            assert!((a / b - 1.0).abs() <= tolerance, "{id}: {a} and {b}");
+        }
+    }
+    assert!((second.value("l2.size").unwrap() / driver.value("device.l2").unwrap() - 1.0).abs() < 0.1);
+    for id in ["l2.partition", "const.l15"] {
+        assert_eq!(first.groups[id], second.groups[id]);
+        assert_eq!(Some(second.groups[id].concat().len() as f64), driver.value("device.sms"));
+    }
+    assert!(second.facts.values().all(|fact| fact.status != Status::Failed));
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn an_sm_shares_both_constant_levels_with_itself() {
+    let sharing = run("constant sharing");
+    assert_eq!(
+        ["same_sm.shares_const.l1", "same_sm.shares_const.l15"].map(|id| sharing.value(id)),
+        [Some(1.0); 2]
+    );
+    let total = |column| sharing.series["constant.sharing"].numbers(column).unwrap().iter().sum::<f64>();
+    assert!(total("same_sm") > total("alone"));
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn code_evicts_from_the_second_constant_level_alone() {
+    let icache = run("constant icache");
+    assert_eq!(
+        ["const.l1.holds_code", "const.l15.holds_code"].map(|id| icache.value(id)),
+        [Some(0.0), Some(1.0)]
+    );
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn each_different_address_in_a_warp_costs_more() {
+    let times = run("constant bandwidth").series["const.divergence"].numbers("time").unwrap();
+    assert!(times.len() == 32 && times.is_sorted(), "{times:?}");
+}
