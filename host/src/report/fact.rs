@@ -100,6 +100,9 @@ pub struct Fact {
     /// The high end of that range.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub high: Option<Number>,
+    /// The SM clock that it was measured at, in MHz.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub clock_mhz: Option<f64>,
     /// Why there is no value.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
@@ -119,6 +122,7 @@ impl Fact {
             unit: None,
             low: None,
             high: None,
+            clock_mhz: None,
             reason: None,
             series: None,
             stats: None,

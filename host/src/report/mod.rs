@@ -90,6 +90,9 @@ pub struct Warning {
 pub struct Run {
     /// The device.
     pub device: Device,
+    /// Whether it was interrupted, so that some of its facts are missing.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub partial: bool,
     /// The choices that the results depend on.
     #[serde(default)]
     pub settings: IndexMap<String, String>,
