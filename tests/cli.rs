@@ -143,3 +143,28 @@ fn placements_in_a_model_share_what_its_file_says() {
     );
     assert_fails(&mut command("constant sharing --device model --pair 0,99"), 2, "no SM 99");
 }
+
+#[cfg(unix)]
+#[test]
+fn ctrl_c_saves_what_was_measured_as_partial() {
+    use std::io::BufRead;
+
+    let mut child = command("--device model --thorough -v --json -")
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let mut log = std::io::BufReader::new(child.stderr.take().unwrap()).lines();
+    assert!(log.any(|step| step.unwrap().ends_with("l2")));
+    assert!(
+        std::process::Command::new("sh")
+            .args(["-c", &format!("kill -INT {}", child.id())])
+            .status()
+            .unwrap()
+            .success()
+    );
+    let output = child.wait_with_output().unwrap();
+    assert_eq!(output.status.code(), Some(130));
+    let run = serde_json::from_slice::<warpscope::report::Report>(&output.stdout).unwrap().runs.remove(0);
+    assert!(run.partial && run.value("l1.size").is_some() && run.value("tlb.l1.page").is_none());
+}

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use warpscope::experiment::Backend;
 use warpscope::gpu::{self, Chaser, Gpu, Info};
 use warpscope::model::{Model, Spec};
-use warpscope::probes::{Scope, devices};
+use warpscope::probes::{Scope, conditions, devices};
 use warpscope::report::{Report, Run};
 use warpscope::{Error, Result};
 
@@ -96,7 +96,8 @@ impl Common {
         };
         let mut model = Model::new(file.as_deref().map_or_else(|| Ok(Spec::built_in()), Spec::load)?)?;
         let mut run = Run::new(model.device());
-        in_scope(&mut model, None, &mut run).map(|()| Report::new(vec![run]))
+        watched(&[], std::slice::from_mut(&mut run), |runs| in_scope(&mut model, None, &mut runs[0]))?;
+        Ok(Report::new(vec![run]))
     }
 
     fn on_each(&self, gpus: Vec<Info>, probe: impl Fn(&Gpu, &mut Run) -> Result<()>) -> Result<Report> {
@@ -104,10 +105,24 @@ impl Common {
             log::info!("opening GPU {}: {}", info.index, info.name);
             let gpu = Gpu::with_ptx(info, self.ptx)?;
             let mut run = Run::new((&gpu).into());
-            probe(&gpu, &mut run).map(|()| run)
+            watched(std::slice::from_ref(&gpu), std::slice::from_mut(&mut run), |runs| {
+                probe(&gpu, &mut runs[0])
+            })
+            .map(|()| run)
         };
         gpus.into_iter().map(run).collect::<Result<_>>().map(Report::new)
     }
+}
+
+/// Measures with an eye on the conditions. After Ctrl-C, what there is stands as partial.
+fn watched(gpus: &[Gpu], runs: &mut [Run], probe: impl FnMut(&mut [Run]) -> Result<()>) -> Result<()> {
+    match conditions::steadily(gpus, runs, probe, |_| false) {
+        Ok(()) | Err(Error::Interrupted) => (),
+        Err(error) => return Err(error),
+    }
+    gpus.iter().zip(&mut *runs).for_each(|(gpu, run)| conditions::warn(gpu, run));
+    runs.iter_mut().for_each(|run| run.partial = warpscope::is_interrupted());
+    Ok(())
 }
 
 /// `warpscope devices`.

@@ -103,9 +103,13 @@ impl Common {
     }
 }
 
+/// The exit code that shells give a command that Ctrl-C ended.
+const INTERRUPTED: u8 = 130;
+
 /// Runs the command line.
 pub fn main() -> ExitCode {
     match run(&Cli::parse()) {
+        Ok(_) | Err(Error::Interrupted) if warpscope::is_interrupted() => ExitCode::from(INTERRUPTED),
         Ok(report) => ExitCode::from(u8::from(report.has_failure())),
         Err(error) => {
             let mut stderr = std::io::stderr();
@@ -130,6 +134,11 @@ fn run(cli: &Cli) -> Result<Report> {
         .format(|out, record| writeln!(out, "{}", record.args()))
         .init();
     common.outputs.check()?;
+    // The first Ctrl-C ends the measuring and saves what there is. A second ends the process.
+    _ = ctrlc::set_handler(|| match warpscope::is_interrupted() {
+        false => warpscope::interrupt(),
+        true => std::process::exit(INTERRUPTED.into()),
+    });
 
     // indicatif draws only on a terminal.
     let bar = if common.quiet || common.verbose { ProgressBar::hidden() } else { ProgressBar::new(0) };

@@ -1,6 +1,7 @@
 //! Notices other programs. The GPU runs one program at a time, so their work is a pause in ours.
 
-use std::sync::atomic::Ordering;
+use std::sync::{MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 use kernels_gpu::harness::{LISTEN, ListenParams};
 
@@ -10,24 +11,58 @@ use crate::{Error, Result};
 /// A pause longer than this, in nanoseconds, is a switch to another program and back.
 const PAUSE: u32 = 40_000;
 /// How long to listen, in nanoseconds. A busy program gets a turn every two milliseconds or so.
-const STAY: u64 = 5_000_000;
+const STAY: u64 = 4_000_000;
+/// How long timings go on before the next listen.
+const INTERVAL: Duration = Duration::from_millis(40);
+
+/// What is known of other programs on a GPU.
+#[derive(Debug, Default)]
+pub(super) struct Company {
+    disturbances: u32,
+    /// When the first timing since the last listen was taken.
+    unheard_since: Option<Instant>,
+    spoilt: bool,
+}
 
 impl Gpu {
     /// How many times so far another program has been seen to take the GPU.
     pub fn disturbances(&self) -> u32 {
-        self.0.disturbances.load(Ordering::Relaxed)
+        self.company().disturbances
+    }
+
+    /// Whether another program was busy around any timing since the last call.
+    pub fn timings_were_spoilt(&self) -> bool {
+        // A driver that fails here has failed the timings too.
+        if self.company().unheard_since.is_some() {
+            _ = self.listen();
+        }
+        std::mem::take(&mut self.company().spoilt)
+    }
+
+    /// Notes a timing of a kernel that cannot watch for pauses itself, and listens if that is due.
+    pub(super) fn note_timing(&self) -> Result<()> {
+        let since = *self.company().unheard_since.get_or_insert_with(Instant::now);
+        if since.elapsed() < INTERVAL { Ok(()) } else { self.listen() }
     }
 
     /// Whether a kernel that was kept from running for `nanoseconds` was left alone.
     pub(super) fn was_left_alone(&self, nanoseconds: u32) -> bool {
-        self.0.disturbances.fetch_add((nanoseconds > PAUSE).into(), Ordering::Relaxed);
+        self.company().disturbances += u32::from(nanoseconds > PAUSE);
         nanoseconds <= PAUSE
     }
 
-    /// Whether no other program takes the GPU in the next few milliseconds.
-    pub fn is_quiet(&self) -> Result<bool> {
-        let mut pause = Buffer::zeroed(self, 1)?;
-        pause.poison(1)?;
+    /// Fails if another program takes the GPU twice running. Once could spoil only one sample.
+    fn listen(&self) -> Result<()> {
+        self.company().unheard_since = None;
+        if self.is_quiet()? || self.is_quiet()? {
+            return Ok(());
+        }
+        self.company().spoilt = true;
+        Err(Error::Disturbed)
+    }
+
+    fn is_quiet(&self) -> Result<bool> {
+        let pause = Buffer::from_slice(self, &[u32::MAX])?;
         let params = ListenParams { longest_pause: pause.address(), stay: STAY };
         // SAFETY: the buffer holds the one word.
         unsafe { self.kernel(&LISTEN)?.launch(Shape { blocks: 1, threads: 1 }, params)? };
@@ -37,5 +72,9 @@ impl Gpu {
             }
             longest => Ok(self.was_left_alone(longest)),
         }
+    }
+
+    fn company(&self) -> MutexGuard<'_, Company> {
+        self.0.company.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

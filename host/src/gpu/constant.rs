@@ -71,6 +71,7 @@ impl ConstantReader {
             readers.flat_map(|first| (0..rounds * ROUND_LOADS).map(move |load| pattern.offset(first, load)));
         let expected = offsets.map(|offset| self.table[offset as usize / 4]).fold(0, u32::wrapping_add);
         let results = self.results.to_vec(blocks)?;
+        self.gpu.note_timing()?;
         match results.iter().position(|result| result.sum != expected) {
             Some(block) => {
                 Err(Error::Verification(format!("block {block} read other constants than the CPU did")))

@@ -36,7 +36,9 @@ impl Driver {
         })?;
         let mut version = 0;
         // SAFETY: `version` outlives the call, which is allowed before `cuInit`.
-        unsafe { sys::cuDriverGetVersion(&raw mut version) };
+        unsafe { sys::cuDriverGetVersion(&raw mut version) }
+            .during("say its version")
+            .map_err(|error| error.to_string())?;
         if version < OLDEST_VERSION {
             return Err("the NVIDIA driver is older than CUDA 11.4. Install release 470 or later".into());
         }

@@ -12,8 +12,7 @@ mod survey;
 mod timer;
 mod transform;
 
-use std::sync::atomic::AtomicU32;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 pub use buffer::Buffer;
 pub use chase::Chaser;
@@ -41,7 +40,7 @@ struct Inner {
     module: Module,
     filler: OnceLock<Module>,
     stream: Stream,
-    disturbances: AtomicU32,
+    company: Mutex<company::Company>,
     // Last, so that it outlives what was made in it.
     context: Context,
 }
@@ -70,7 +69,7 @@ impl Gpu {
             module,
             filler: OnceLock::new(),
             stream,
-            disturbances: AtomicU32::new(0),
+            company: Mutex::default(),
             context,
         })))
     }

@@ -23,11 +23,7 @@ impl Gpu {
         const STEADY_ROUNDS: usize = 10;
         let mut clocks = Vec::new();
         loop {
-            let rates: Vec<f64> = self.survey(ROUND)?.iter().filter_map(clock_mhz).collect();
-            if rates.is_empty() {
-                return Err(Error::Verification("the kernel that warms the GPU up left no record".into()));
-            }
-            let clock = median(&rates);
+            let clock = self.clock_over(ROUND)?;
             let steady =
                 clocks.iter().rev().nth(STEADY_ROUNDS).is_some_and(|&earlier| clock <= earlier * 1.005);
             if steady || clock >= self.info().clock_mhz * 0.995 || clocks.len() == MOST_ROUNDS {
@@ -35,6 +31,15 @@ impl Gpu {
             }
             clocks.push(clock);
         }
+    }
+
+    /// The SMs' clock at this moment.
+    pub fn clock_mhz(&self) -> Result<f64> {
+        self.clock_over(CLOCK_SPAN)
+    }
+
+    fn clock_over(&self, nanoseconds: u64) -> Result<f64> {
+        Ok(median(&self.survey(nanoseconds)?.iter().filter_map(clock_mhz).collect::<Vec<_>>()))
     }
 
     /// The ids of the SMs that run this process's blocks, rising.

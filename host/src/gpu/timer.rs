@@ -52,6 +52,7 @@ impl Timer {
         queued?;
 
         let milliseconds = self.stop.elapsed_time_f32(&self.start).during(ACTION)?;
+        self.gpu.note_timing()?;
         Ok((self.flags.as_mut_slice()[1] == 0).then_some(f64::from(milliseconds) * 1e3))
     }
 }

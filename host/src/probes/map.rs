@@ -1,11 +1,13 @@
 //! The whole map: every probe, in an order that lets each use what the earlier ones found.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use super::{Progress, Scope, constant, dram, icache, l1, l2, paths, shared, tlb, topology, transform};
-use crate::Result;
+use super::{
+    Progress, Scope, conditions, constant, dram, icache, l1, l2, paths, shared, tlb, topology, transform,
+};
 use crate::error::require;
-use crate::report::{Fact, Status, Unit};
+use crate::report::{Fact, Run, Status, Unit};
+use crate::{Error, Result};
 
 /// A line of the registry.
 struct Probe {
@@ -30,7 +32,9 @@ const PROBES: &[Probe] = &[
     Probe { group: "const", needs: &["icache"], run: constant::caches::probe, facts: "const.l1.size const.l1.line const.l1.fetch const.l1.ways const.l1.latency \
                                                                                       const.l15.size const.l15.line const.l15.fetch const.l15.ways const.l15.latency" },
     Probe { group: "const", needs: &[], run: constant::sharing::probe, facts: "const.l15.count" },
-    Probe { group: "paths", needs: &["l1", "const"], run: paths::probe, facts: "readonly.size readonly.latency texture.size texture.latency" },
+    Probe { group: "paths", needs: &[], run: paths::read_only, facts: "readonly.size readonly.latency" },
+    Probe { group: "paths", needs: &[], run: paths::texture, facts: "texture.size texture.latency" },
+    Probe { group: "paths", needs: &["l1", "const"], run: paths::identity, facts: "readonly.is_l1 texture.is_l1 const.l1.is_l1" },
     Probe { group: "topology", needs: &["l2", "const"], run: topology::probe, facts: "tpc.count gpc.count" },
     Probe { group: "transform", needs: &[], run: run_transform, facts: "transform.time transform.bandwidth" },
     // Last, because the driver goes on clearing the memory that it frees, and that disturbs L2.
@@ -43,31 +47,32 @@ impl Probe {
     }
 
     /// Runs it. On a GPU, what hides an answer may pass, as when the driver is still clearing the
-    /// memory of a program that has just ended, so it is run again after each pause.
+    /// memory of a program that has just ended, so an unknown fact is worth another try.
     fn settle(&self, scope: &mut Scope) {
-        const PAUSES: [Duration; 2] = [Duration::from_millis(50), Duration::from_millis(200)];
-        let before = scope.run.clone();
-        let pauses = if scope.gpu.is_some() { &PAUSES[..] } else { &[] };
-        self.run_once(scope);
-        for &pause in pauses {
-            // Hashing hides the ways on most cards, and always will.
-            if !self.facts().any(|id| {
-                !id.ends_with(".ways")
-                    && scope.run.facts.get(id).is_some_and(|fact| fact.status == Status::Unknown)
-            }) {
-                break;
+        let is_unknown = |run: &Run, id| run.facts.get(id).is_some_and(|fact| fact.status == Status::Unknown);
+        // Hashing hides the ways on most cards, and always will.
+        let in_doubt = |run: &Run| self.facts().any(|id| !id.ends_with(".ways") && is_unknown(run, id));
+        let Scope { backend, gpu, run, center, effort } = scope;
+        let attempt = |runs: &mut [Run]| {
+            let mut scope =
+                Scope { backend: *backend, gpu: *gpu, run: &mut runs[0], center: *center, effort: *effort };
+            if let Err(error) = (self.run)(&mut scope) {
+                self.explain(scope.run, &error);
             }
-            std::thread::sleep(pause);
-            scope.run.clone_from(&before);
-            self.run_once(scope);
+            Ok(())
+        };
+        if let Err(error) =
+            conditions::steadily(gpu.cloned().as_slice(), std::slice::from_mut(run), attempt, in_doubt)
+        {
+            self.explain(run, &error);
         }
     }
 
-    fn run_once(&self, scope: &mut Scope) {
-        let Err(error) = (self.run)(scope) else { return };
-        let missing: Vec<&str> = self.facts().filter(|id| !scope.run.facts.contains_key(*id)).collect();
+    /// Gives the reason that it stopped to the facts that it did not record.
+    fn explain(&self, run: &mut Run, error: &Error) {
+        let missing: Vec<&str> = self.facts().filter(|id| !run.facts.contains_key(*id)).collect();
         for id in if missing.is_empty() { vec![self.group] } else { missing } {
-            scope.run.add_fact(id, error.clone());
+            run.add_fact(id, error.clone());
         }
     }
 }
@@ -112,6 +117,10 @@ pub fn map(scope: &mut Scope, only: &[&str], progress: Progress) -> Result<()> {
     for (done, probe) in chosen.iter().enumerate() {
         progress(done, chosen.len(), probe.group);
         let start = Instant::now();
+        if crate::is_interrupted() {
+            probe.explain(scope.run, &Error::Interrupted);
+            continue;
+        }
         probe.settle(scope);
         *scope.run.timings.entry(probe.group.into()).or_default() += start.elapsed().as_secs_f64();
     }

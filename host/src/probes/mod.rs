@@ -1,6 +1,7 @@
 //! A file for each question. A probe plans experiments, and records facts and series in a run.
 
 pub mod chase;
+pub mod conditions;
 pub mod constant;
 pub mod devices;
 mod dram;

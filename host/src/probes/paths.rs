@@ -8,10 +8,18 @@ use crate::error::settled;
 use crate::experiment::{Experiment, Load, Rival, Space};
 use crate::report::{Fact, Unit};
 
-/// Records each path's geometry, and whether it is physically L1.
-pub fn probe(scope: &mut Scope) -> Result<()> {
-    l1::measure(scope, "readonly", Load::Nc)?;
-    l1::measure(scope, "texture", Load::Texture)?;
+/// Records the geometry of the read-only path.
+pub fn read_only(scope: &mut Scope) -> Result<()> {
+    l1::measure(scope, "readonly", Load::Nc)
+}
+
+/// Records the geometry of the texture path.
+pub fn texture(scope: &mut Scope) -> Result<()> {
+    l1::measure(scope, "texture", Load::Texture)
+}
+
+/// Records whether each path is physically L1.
+pub fn identity(scope: &mut Scope) -> Result<()> {
     for (id, space, load) in [
         ("readonly", Space::Global, Load::Nc),
         ("texture", Space::Global, Load::Texture),

@@ -1,0 +1,71 @@
+//! The conditions that facts were measured under: other programs, and the clock.
+
+use std::cell::LazyCell;
+use std::time::Duration;
+
+use crate::gpu::Gpu;
+use crate::report::{Run, Status, Warning};
+use crate::{Error, Result};
+
+/// The waits before the second try and the third.
+const PAUSES: [Duration; 2] = [Duration::from_millis(50), Duration::from_millis(200)];
+/// A clock below this share of the peak is worth a warning.
+const SLOW: f64 = 0.9;
+
+/// Calls `probe` until no other program disturbs it and its runs are not `in_doubt`, up to three
+/// times. There is a run for each GPU; with no GPUs, one try is all.
+///
+/// Timings that another program may have spoilt are never kept.
+pub fn steadily(
+    gpus: &[Gpu],
+    runs: &mut [Run],
+    mut probe: impl FnMut(&mut [Run]) -> Result<()>,
+    in_doubt: impl Fn(&Run) -> bool,
+) -> Result<()> {
+    let before = runs.to_vec();
+    let mut pauses = PAUSES.iter().filter(|_| !gpus.is_empty());
+    loop {
+        let mut outcome = probe(runs);
+        if gpus.iter().filter(|gpu| gpu.timings_were_spoilt()).count() > 0 {
+            runs.clone_from_slice(&before);
+            outcome = Err(Error::Disturbed);
+        }
+        let again = !crate::is_interrupted()
+            && (matches!(outcome, Err(Error::Disturbed)) || runs.iter().any(&in_doubt));
+        let Some(&pause) = pauses.next().filter(|_| again) else {
+            gpus.iter().zip(runs).for_each(|(gpu, run)| record_clock(gpu, run));
+            return outcome;
+        };
+        log::info!("measuring again");
+        std::thread::sleep(pause);
+        runs.clone_from_slice(&before);
+    }
+}
+
+/// Gives the clock of this moment to the facts that have just been measured.
+fn record_clock(gpu: &Gpu, run: &mut Run) {
+    let clock = LazyCell::new(|| gpu.clock_mhz().ok().map(f64::round));
+    for fact in run.facts.values_mut().filter(|fact| fact.status == Status::Measured) {
+        fact.clock_mhz = fact.clock_mhz.or_else(|| *clock);
+    }
+}
+
+/// Warns of what a reader of a finished run should know.
+pub fn warn(gpu: &Gpu, run: &mut Run) {
+    if let seen @ 1.. = gpu.disturbances() {
+        let message = format!(
+            "Another program took the GPU {seen} times. What it interrupted was measured again, or left unknown."
+        );
+        run.warnings.push(Warning { message, remedy: "Stop it if a fact is missing.".into() });
+    }
+    let (slowest, peak) = (
+        run.facts.values().filter_map(|fact| fact.clock_mhz).fold(f64::INFINITY, f64::min),
+        gpu.info().clock_mhz,
+    );
+    if slowest < SLOW * peak {
+        let message = format!(
+            "The clock was as low as {slowest:.0} MHz, of {peak:.0}. Cycles beyond L1, times and bandwidths depend on it."
+        );
+        run.warnings.push(Warning { message, remedy: "Check `nvidia-smi -q -d PERFORMANCE`.".into() });
+    }
+}

@@ -1,0 +1,138 @@
+//! The binary, against a stand-in for the driver: odd machines, and an error from each call in turn.
+
+#![cfg(target_os = "linux")]
+
+#[expect(dead_code, reason = "every command here needs the stand-in")]
+mod common;
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+use common::assert_fails;
+use warpscope::report::{Report, Status};
+
+const CHASE: &str = "chase --footprint 1KiB --loads 100";
+
+/// A folder that holds the stand-in under the driver's names.
+static DRIVER: LazyLock<PathBuf> = LazyLock::new(|| {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("stand-in");
+    let mut build = Command::new(env!("CARGO"));
+    build.args(["build", "--quiet", "--package", "stand-in-driver", "--target-dir"]).arg(&folder);
+    assert!(build.status().unwrap().success());
+    for name in ["libcuda.so", "libcuda.so.1"] {
+        fs::copy(folder.join("debug/libstand_in_driver.so"), folder.join(name)).unwrap();
+    }
+    folder
+});
+
+fn command(args: &str, variables: &[(&str, &str)]) -> Command {
+    let mut command = common::command(args);
+    command
+        .env("LD_LIBRARY_PATH", &*DRIVER)
+        .env_remove("CUDA_VISIBLE_DEVICES")
+        .envs(variables.iter().copied());
+    command
+}
+
+/// The exit code and the report.
+fn report(args: &str, variables: &[(&str, &str)]) -> (Option<i32>, Report) {
+    let output = command(&format!("{args} --json -"), variables).output().unwrap();
+    let report = serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{output:?}"));
+    (output.status.code(), report)
+}
+
+/// How often a command makes each call.
+fn calls(args: &str) -> BTreeMap<String, u32> {
+    let log = tempfile::NamedTempFile::new().unwrap();
+    command(args, &[("STAND_IN_LOG", log.path().to_str().unwrap())]).output().unwrap();
+    let mut counts = BTreeMap::new();
+    fs::read_to_string(log).unwrap().lines().for_each(|call| *counts.entry(call.into()).or_default() += 1);
+    counts
+}
+
+#[test]
+fn one_sm_and_sparse_ids_work() {
+    for (sms, last) in [("5", "5"), ("2,3,40,41,200", "200")] {
+        let (_, report) = report(&format!("{CHASE} --sm {last}"), &[("STAND_IN_SMS", sms)]);
+        assert_eq!(
+            (report.runs[0].value("chase.latency"), report.runs[0].settings["sm"].as_str()),
+            (Some(50.0), last)
+        );
+        assert_fails(&mut command(&format!("{CHASE} --sm 4"), &[("STAND_IN_SMS", sms)]), 2, "no SM 4");
+    }
+}
+
+#[test]
+fn a_gpu_or_a_driver_older_than_the_ptx_exits_3() {
+    assert_fails(&mut command("", &[("STAND_IN_CAPABILITY", "6")]), 3, "7.0 or later");
+    assert_fails(&mut command("", &[("STAND_IN_VERSION", "10010")]), 3, "older than CUDA 11.4");
+    assert_fails(&mut command("--ptx sm_90", &[]), 2, "too new");
+}
+
+#[test]
+fn indices_follow_the_visible_devices_and_uuids_do_not() {
+    assert_fails(&mut command("", &[("CUDA_VISIBLE_DEVICES", "")]), 3, "CUDA_VISIBLE_DEVICES");
+    let reordered = [("CUDA_VISIBLE_DEVICES", "1,0")];
+    let (_, listed) = report("devices", &reordered);
+    assert!(listed.runs[0].device.uuid.as_ref().unwrap().starts_with("GPU-a1a1"));
+    assert_eq!(listed.totals["workers"].value.unwrap().0, 2.0 * 4.0 * 1024.0);
+    assert_eq!(report("devices --device GPU-a0", &reordered).1.runs[0].device.index, Some(1));
+    assert_eq!(report("devices --limit 1", &reordered).1.runs.len(), 1);
+}
+
+#[test]
+fn kernels_that_do_nothing_give_failed_facts_and_no_numbers() {
+    let (code, report) = report("", &[]);
+    assert_eq!(code, Some(1));
+    for id in ["shared.latency", "l2.latency", "const.l1.size", "transform.outputs_verified"] {
+        assert_eq!(report.runs[0].facts[id].status, Status::Failed, "{id}");
+    }
+    assert!(!report.runs[0].facts.iter().any(|(id, fact)| id.contains("bandwidth") && fact.value.is_some()));
+}
+
+#[test]
+fn the_map_releases_all_that_it_takes() {
+    let calls = calls("");
+    for (take, release) in [
+        ("cuMemAlloc_v2", "cuMemFree_v2"),
+        ("cuMemAllocHost_v2", "cuMemFreeHost"),
+        ("cuEventCreate", "cuEventDestroy_v2"),
+        ("cuTexObjectCreate", "cuTexObjectDestroy"),
+        ("cuStreamCreateWithPriority", "cuStreamDestroy_v2"),
+        ("cuModuleLoadDataEx", "cuModuleUnload"),
+        ("cuDevicePrimaryCtxRetain", "cuDevicePrimaryCtxRelease_v2"),
+    ] {
+        assert_eq!(calls[take], calls[release], "{take}");
+    }
+}
+
+#[test]
+fn an_error_from_any_call_is_reported_and_never_a_panic() {
+    let releases =
+        |call: &str| ["Free", "Destroy", "Release", "Unload"].iter().any(|word| call.contains(word));
+    for args in [
+        "devices --limit 1",
+        CHASE,
+        "constant latency --preset l1",
+        "transform --vertices 100",
+        "--only shared",
+    ] {
+        for (call, count) in calls(args) {
+            for from in [1, count.div_ceil(2)] {
+                let output = command(args, &[("STAND_IN_FAIL", &format!("{call},{from}"))]).output().unwrap();
+                let allowed = if releases(&call) { 0..=1 } else { 1..=3 };
+                assert!(
+                    output.status.code().is_some_and(|code| allowed.contains(&code)),
+                    "{args}, {call} {from}: {output:?}"
+                );
+                assert!(
+                    !output.stdout.is_empty() || output.stderr.starts_with(b"error: "),
+                    "{args}, {call} {from}: {output:?}"
+                );
+            }
+        }
+    }
+}

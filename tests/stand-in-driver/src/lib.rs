@@ -1,0 +1,121 @@
+//! A libcuda for tests. Its device memory is host memory, and it measures nothing.
+//!
+//! | Variable | Meaning |
+//! |---|---|
+//! | `CUDA_VISIBLE_DEVICES` | Which of two GPUs there are, and in what order |
+//! | `STAND_IN_SMS` | The SM ids |
+//! | `STAND_IN_CAPABILITY`, `STAND_IN_VERSION` | The major compute capability, and the driver's version |
+//! | `STAND_IN_FAIL` | `cuInit,1` fails the first call of `cuInit`, and every later one |
+//! | `STAND_IN_LOG` | A file that gets the name of each call |
+
+mod kernels;
+
+use std::alloc::{self, Layout};
+use std::collections::BTreeMap;
+use std::ffi::{CStr, c_char, c_void};
+use std::io::Write;
+use std::sync::Mutex;
+use std::{env, fs, ptr};
+
+const UNKNOWN_ERROR: u32 = 999;
+const NO_DEVICE: u32 = 100;
+const MEMORY: usize = 1 << 28;
+
+static CALLS: Mutex<BTreeMap<&str, u32>> = Mutex::new(BTreeMap::new());
+static ALLOCATIONS: Mutex<BTreeMap<usize, Layout>> = Mutex::new(BTreeMap::new());
+
+fn numbers(variable: &str, default: &str) -> Vec<u32> {
+    env::var(variable).unwrap_or(default.into()).split(',').filter_map(|number| number.parse().ok()).collect()
+}
+
+fn sms() -> Vec<u32> {
+    numbers("STAND_IN_SMS", "0,1,2,3")
+}
+
+fn gpus() -> Vec<u32> {
+    numbers("CUDA_VISIBLE_DEVICES", "0,1")
+}
+
+/// Logs a call, and says whether it is to fail.
+fn fails(name: &'static str) -> bool {
+    if let Ok(path) = env::var("STAND_IN_LOG") {
+        let mut log = fs::OpenOptions::new().create(true).append(true).open(path).unwrap();
+        writeln!(log, "{name}").unwrap();
+    }
+    let count = *CALLS.lock().unwrap().entry(name).and_modify(|count| *count += 1).or_insert(1);
+    let wanted = env::var("STAND_IN_FAIL").unwrap_or_default();
+    wanted.split_once(',').is_some_and(|(call, from)| call == name && count >= from.parse().unwrap())
+}
+
+fn attribute(number: u32) -> u32 {
+    match number {
+        1 => 1024,
+        8 | 9 | 81 | 97 => 48 << 10,
+        10 => 32,
+        13 | 36 => 1_000_000,
+        16 => sms().len() as u32,
+        37 => 256,
+        38 => 1 << 18,
+        39 => 2048,
+        75 => numbers("STAND_IN_CAPABILITY", "8")[0],
+        _ => 0,
+    }
+}
+
+fn allocate(bytes: usize) -> *mut u8 {
+    let layout = Layout::from_size_align(bytes.max(1), 512).unwrap();
+    // SAFETY: the size is not zero.
+    let memory = unsafe { alloc::alloc_zeroed(layout) };
+    ALLOCATIONS.lock().unwrap().insert(memory as usize, layout);
+    memory
+}
+
+/// Exports calls that succeed unless they are told to fail, or return a code of their own.
+macro_rules! calls {
+    ($($($name:ident)|+: $arguments:tt $body:block)*) => { $($(calls!(@one $name $arguments $body);)+)* };
+    (@one $name:ident ($($argument:ident: $type:ty),*) $body:block) => {
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $name($($argument: $type),*) -> u32 {
+            if fails(stringify!($name)) {
+                return UNKNOWN_ERROR;
+            }
+            // SAFETY: the caller passes what the real driver's documentation asks for.
+            #[allow(unused_unsafe)]
+            unsafe { $body };
+            0
+        }
+    };
+}
+
+calls! {
+    cuInit: () { if gpus().is_empty() { return NO_DEVICE } }
+    cuGetErrorString: (_code: u32, text: *mut *const c_char) { *text = c"the stand-in refuses".as_ptr() }
+    cuDriverGetVersion: (version: *mut u32) { *version = numbers("STAND_IN_VERSION", "13000")[0] }
+    cuDeviceGetCount: (count: *mut u32) { *count = gpus().len() as u32 }
+    cuDeviceGet: (device: *mut u32, index: u32) { *device = gpus()[index as usize] }
+    cuDeviceGetName: (name: *mut [u8; 9]) { *name = *b"Stand-in\0" }
+    cuDeviceGetUuid_v2: (uuid: *mut [u8; 16], device: u32) { *uuid = [0xa0 + device as u8; 16] }
+    cuDeviceGetAttribute: (value: *mut u32, number: u32) { *value = attribute(number) }
+    cuDeviceTotalMem_v2: (bytes: *mut usize) { *bytes = MEMORY }
+    cuMemGetInfo_v2: (free: *mut usize, total: *mut usize) { (*free, *total) = (MEMORY, MEMORY) }
+
+    cuDevicePrimaryCtxRetain | cuModuleLoadDataEx | cuStreamCreateWithPriority | cuEventCreate | cuTexObjectCreate: (handle: *mut u64) { *handle = 1 }
+    cuDevicePrimaryCtxRelease_v2 | cuModuleUnload | cuStreamDestroy_v2 | cuEventDestroy_v2 | cuTexObjectDestroy: () {}
+    cuCtxSetCurrent | cuCtxEnablePeerAccess | cuStreamSynchronize | cuEventRecord | cuFuncSetAttribute: () {}
+    cuEventElapsedTime: (milliseconds: *mut f32) { *milliseconds = 1.0 }
+
+    cuMemAlloc_v2 | cuMemAllocHost_v2: (memory: *mut *mut u8, bytes: usize) { *memory = allocate(bytes) }
+    cuMemFree_v2 | cuMemFreeHost: (memory: *mut u8) { alloc::dealloc(memory, ALLOCATIONS.lock().unwrap().remove(&(memory as usize)).unwrap()) }
+    cuMemsetD8_v2: (memory: *mut u8, value: u8, bytes: usize) { memory.write_bytes(value, bytes) }
+    cuMemcpyHtoD_v2 | cuMemcpyDtoH_v2 | cuMemcpyDtoDAsync_v2 | cuMemcpyAsync: (to: *mut u8, from: *const u8, bytes: usize) { ptr::copy(from, to, bytes) }
+
+    cuModuleGetGlobal_v2: (memory: *mut *mut u8, bytes: *mut usize) { (*memory, *bytes) = kernels::constant_table() }
+    cuModuleGetFunction: (function: *mut *const c_char, _module: u64, name: *const c_char) { *function = CStr::from_ptr(name).to_owned().into_raw() }
+    cuFuncGetAttribute: (value: *mut u32, number: u32) { *value = if number == 0 { 1024 } else { 0 } }
+    cuOccupancyMaxActiveBlocksPerMultiprocessor: (blocks: *mut u32) { *blocks = 1 }
+    cuOccupancyMaxPotentialBlockSize: (blocks: *mut u32, threads: *mut u32) { (*blocks, *threads) = (sms().len() as u32, 1024) }
+    cuLaunchKernel: (
+        name: *const c_char, blocks: u32, _y: u32, _z: u32, _threads: u32, _ty: u32, _tz: u32, _shared: u32, _stream: u64,
+        arguments: *const *const c_void
+    ) { kernels::run(CStr::from_ptr(name).to_str().unwrap(), blocks, *arguments) }
+}
