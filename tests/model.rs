@@ -42,9 +42,8 @@ fn random_spec(seed: u64, hard: bool) -> Spec {
         };
     let l1 = cache(8 * KIB..100 * KIB, &[32, 64, 128, 256], 32, 12, 24.0);
     let l2 = cache(256 * KIB..MIB, &[32, 64, 128, 256], 32, 24, 180.0);
-    // A nearer cache that has nearly as many lines would hide the farther one's edge.
-    let near = cache(KIB..2 * KIB + KIB / 2, &[64], 32, 6, 20.0);
-    let far = cache(24 * KIB..48 * KIB, &[64, 128, 128, 256], 64, 12, 80.0);
+    let near = cache(KIB..4 * KIB, &[32, 64], 32, 8, 20.0);
+    let far = cache(10 * KIB..48 * KIB, &[64, 128, 256], 64, 12, 80.0);
     let far = CacheSpec { shared_by: Some(random.random_range(1..=6)), ..far };
     Spec {
         name: format!("random {seed}"),

@@ -67,7 +67,8 @@ fn whole(scope: &mut Scope, spread: Experiment, seen: &Geometry) -> Result<Edge>
     // A far hit is nearly as slow as a near miss, and the chain has already met every slice.
     let level = Level::new(scope, "l2.atomic", Experiment { load: Load::Atomic, ..spread }, f64::MIN, 0.0)?;
     let rough = level.rough_size(scope, line)?;
-    level.edge(scope, fetch, line, rough)
+    let edge = level.edge(scope, fetch, line, rough)?;
+    level.plot_edge(scope, edge.size, line).map(|()| edge)
 }
 
 fn record_latencies(scope: &mut Scope, loads: &[(u32, Vec<f64>)], atomics: &[(u32, Vec<f64>)]) {

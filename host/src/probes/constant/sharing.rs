@@ -20,10 +20,13 @@ impl Contest {
     pub fn for_level(scope: &Scope, id: &str) -> Result<Self> {
         let [size, line] = ["size", "line"].map(|name| scope.known_size(&format!("{id}.{name}")));
         let (size, line) = (size?, line?);
-        Ok(match 8 * size <= 7 * MAX_CONSTANT {
-            true => Self::new(size.min(CONSTANT_HALF), line, Space::Constant, size.min(CONSTANT_HALF)),
-            false => Self::against_code(size, line),
-        })
+        if 8 * size > 7 * MAX_CONSTANT {
+            return Ok(Self::against_code(size, line));
+        }
+        // With links enough to overflow the first level twice over, none is served there.
+        let (own, first_line) = (size.min(CONSTANT_HALF), scope.known_size("const.l1.line")?);
+        let stride = first_line << (own / (2 * scope.known_size("const.l1.size")?)).max(1).ilog2();
+        Ok(Self::new(own, stride.min(line), Space::Constant, own))
     }
 
     /// A chain that fills a cache of `size` as far as it can, against all the code that there is.

@@ -23,6 +23,10 @@ pub struct Edge {
 }
 
 impl Edge {
+    pub(super) fn exact(lines: u64, line: u64, ways: Result<u64>) -> Self {
+        Self { size: lines * line, low: lines * line, high: (lines + 1) * line, ways }
+    }
+
     /// The size, as a fact about the level `id`.
     pub fn fact(&self, id: &str) -> Fact {
         let fact = Fact::measured(self.size as f64, Unit::Bytes);
@@ -35,34 +39,37 @@ impl Level {
     pub fn edge(&self, scope: &mut Scope, fetch: u64, line: u64, rough: u64) -> Result<Edge> {
         let above = rough.div_ceil(line);
         let below = (above * 2 / 3).max(1);
-        let edge = match scope.backend.limits().lap {
+        match scope.backend.limits().lap {
             Some(most) if above > most => self.census(scope, line, above),
             _ => self.exact_edge(scope, fetch, line, (below, above.max(below + 1))),
-        };
+        }
+    }
 
-        let lines = edge.as_ref().map_or(above, |edge| edge.size / line);
+    /// Records the share of misses around `size`, as the evidence for it.
+    pub fn plot_edge(&self, scope: &mut Scope, size: u64, stride: u64) -> Result<()> {
+        let links = size / stride;
         let mut counts = [-25, -10, -4, -2, 0, 1, 2, 4, 7, 12, 25, 50]
-            .map(|percent| (lines as i64 * (100 + percent) / 100) as u64)
+            .map(|percent| (links as i64 * (100 + percent) / 100) as u64)
             .to_vec();
-        counts.retain(|&count| count > 0 && count * line <= self.reach(scope));
+        counts.retain(|&count| count > 0 && count * stride <= self.reach(scope));
         counts.dedup();
         let chains = counts
             .iter()
-            .map(|count| Experiment { order: Order::Random, ..self.spanning(count * line, line) });
+            .map(|count| Experiment { order: Order::Random, ..self.spanning(count * stride, stride) });
         let rows = counts
             .iter()
             .zip(self.miss_shares(scope, chains)?)
-            .map(|(count, share)| [(count * line) as f64, 100.0 * share]);
+            .map(|(count, share)| [(count * stride) as f64, 100.0 * share]);
         let columns = [("footprint", Unit::Bytes), ("misses", Unit::Percent)];
         scope.run.add_series(
             format!("{}.edge", self.id),
             Series::new(format!("{}: misses by footprint", self.id), columns, rows),
         );
-        edge
+        Ok(())
     }
 
     /// Every load of some laps round chains of so many lines.
-    fn trace(&self, scope: &mut Scope, line: u64, counts: &[u64]) -> Result<Vec<Laps>> {
+    pub(super) fn trace(&self, scope: &mut Scope, line: u64, counts: &[u64]) -> Result<Vec<Laps>> {
         settled!(
             counts.iter().all(|count| count * line <= self.reach(scope)),
             "a chain cannot span enough beyond it"
@@ -124,12 +131,7 @@ impl Level {
                         settled!(quiet, "noise hides the first miss, and replacement is not LRU");
                         self.check_full(scope, line, lines)?;
                     }
-                    return Ok(Edge {
-                        size: lines * line,
-                        low: lines * line,
-                        high: (lines + 1) * line,
-                        ways,
-                    });
+                    return Ok(Edge::exact(lines, line, ways));
                 }
             }
         }
@@ -149,7 +151,7 @@ impl Level {
     }
 
     /// The links that miss on every lap, if no others tend to.
-    fn steady_misses(&self, scope: &mut Scope, stride: u64, links: u64) -> Result<u64> {
+    pub(super) fn steady_misses(&self, scope: &mut Scope, stride: u64, links: u64) -> Result<u64> {
         let laps = self.trace(scope, stride, &[links])?.swap_remove(0);
         let steady = laps.steady_misses(self.ceiling);
         settled!(

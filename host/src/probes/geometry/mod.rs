@@ -2,6 +2,7 @@
 //!
 //! docs/methods.md says why each step is valid.
 
+mod behind;
 mod edge;
 mod level;
 
@@ -9,8 +10,8 @@ pub use edge::Edge;
 pub use level::Level;
 
 use super::Scope;
-use crate::Result;
 use crate::report::{Fact, Unit};
+use crate::{Error, Result};
 
 /// The ids that [`Level::record`] gives its facts, after the level's own.
 pub const FACTS: [&str; 5] = ["size", "line", "fetch", "ways", "latency"];
@@ -36,6 +37,19 @@ impl Level {
         // A line counts only with a size that bears it out. LRU's pattern of misses proves it outright.
         let line = sized.clone().and_then(|(line, edge)| edge?.ways.map(|_| line.bytes).or(line.certain()));
         let edge = line.clone().and(sized).and_then(|(_, edge)| edge);
+        let (line, edge) = match (&fetch, edge) {
+            (Ok(fetch), Err(doubt @ Error::Inconclusive(_))) if self.floor > 0.0 => {
+                match self.behind_nearer(scope, *fetch) {
+                    Ok((line, edge)) => (Ok(line), Ok(edge)),
+                    Err(_) => (line, Err(doubt)),
+                }
+            }
+            (_, edge) => (line, edge),
+        };
+        if let (Ok(line), Ok(edge)) = (&line, &edge) {
+            // The size stands without its plot.
+            _ = self.plot_edge(scope, edge.size, *line);
+        }
         Geometry { fetch, line, edge }
     }
 
