@@ -13,6 +13,7 @@
 #[macro_use]
 mod entry;
 
+pub mod bandwidth;
 pub mod chase;
 pub mod constant;
 #[cfg(target_arch = "nvptx64")]

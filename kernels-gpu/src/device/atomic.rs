@@ -27,3 +27,13 @@ pub unsafe fn min(target: *mut u64, value: u64) {
     // SAFETY: the caller vouches for `target`.
     unsafe { asm!("red.global.min.u64 [{}], {};", in(reg64) target, in(reg64) value, options(nostack)) }
 }
+
+/// Adds `value`, without waiting for the result.
+///
+/// # Safety
+/// As for [`fetch_add`].
+#[inline(always)]
+pub unsafe fn add(target: *mut u32, value: u32) {
+    // SAFETY: the caller vouches for `target`.
+    unsafe { asm!("red.global.add.u32 [{}], {};", in(reg64) target, in(reg32) value, options(nostack)) }
+}

@@ -7,10 +7,12 @@ pub mod cluster;
 #[cfg(feature = "filler")]
 pub mod filler;
 pub mod load;
+pub mod quad;
 pub mod reduce;
 pub mod shared;
 pub mod stream;
 pub mod thread;
+pub mod warp;
 
 // Loops keep the shape that they were written in. ptxas would unroll the timed ones its own way.
 core::arch::global_asm!(".pragma \"nounroll\";");
