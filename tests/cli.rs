@@ -11,7 +11,7 @@ const ON_CPU: &str = "transform --device cpu --vertices 1000";
 
 #[test]
 fn with_no_gpu_every_command_exits_3_and_says_what_works() {
-    for args in ["", "devices", "chase", "constant latency", "transform"] {
+    for args in ["", "devices", "chase", "constant latency", "bandwidth", "copy", "transform"] {
         assert_fails(command(args).env("CUDA_VISIBLE_DEVICES", ""), 3, "--device cpu");
     }
 }
@@ -33,6 +33,16 @@ fn bad_options_exit_2_before_a_gpu_is_needed() {
         ("constant latency --to 65KiB", "64 KiB"),
         ("constant latency --stride 6", "multiple of the 4 B"),
         ("constant latency --step 0", "step"),
+        ("bandwidth --only l3", "possible values"),
+        ("bandwidth --samples 0", "1 to 1000 samples"),
+        ("copy -t host_to_device_memcpy_se", "the nearest is host_to_device_memcpy_ce"),
+        ("copy -p gpu", "no test starts with `gpu`"),
+        ("copy -b 0", "multiple of 4 KiB"),
+        ("copy -b 5KiB", "multiple of 4 KiB"),
+        ("copy -b 4096", "up to 2 GiB, not 4 GiB"),
+        ("copy -i 0", "samples"),
+        ("copy --copies 1000", "1 to 256 copies"),
+        ("copy --nvbandwidth-json - --json -", "both"),
         ("devices --limit 0", "--limit"),
         ("transform --vertices 0", "at least 1 vertex"),
         ("transform --blocks 0", "at least 1 block"),
@@ -54,6 +64,27 @@ fn the_cpu_transform_is_verified_and_depends_on_the_seed_alone() {
     assert_eq!(first.value("transform.outputs_verified"), Some(104_858.0));
     assert_eq!(first.facts["transform.index"], again.facts["transform.index"]);
     assert_ne!(first.facts["transform.magnitude"], other.facts["transform.magnitude"]);
+}
+
+#[test]
+fn the_copy_tests_are_listed_without_a_gpu() {
+    let listed = stdout("copy -l");
+    for name in ["host_to_device_memcpy_ce", "device_local_copy", "one_to_all_write_sm"] {
+        assert!(listed.lines().any(|line| line == name), "{listed}");
+    }
+}
+
+#[test]
+fn a_model_skips_every_bandwidth() {
+    for (args, id) in [
+        ("bandwidth", "dram.read_bandwidth"),
+        ("copy -p host_to_device", "host_to_device_memcpy_ce"),
+        ("map --only bandwidth,link", "link.h2d_bandwidth"),
+    ] {
+        let run = report(&format!("{args} --device model")).runs.remove(0);
+        assert!(run.facts.contains_key(id), "{args}");
+        assert!(run.facts.values().all(|fact| fact.status == warpscope::report::Status::Skipped), "{args}");
+    }
 }
 
 #[test]

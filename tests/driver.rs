@@ -94,6 +94,19 @@ fn kernels_that_do_nothing_give_failed_facts_and_no_numbers() {
 }
 
 #[test]
+fn a_copy_that_does_not_arrive_fails_with_its_offset_and_the_other_tests_go_on() {
+    let (code, report) = report("copy -b 4KiB --device all -p device_to_host_m one_to_all_read", &[]);
+    assert_eq!((code, report.runs.len()), (Some(1), 2));
+    for run in &report.runs {
+        assert!(
+            run.facts.len() == 4 && run.facts.values().all(|fact| fact.status == Status::Failed),
+            "{run:?}"
+        );
+        assert!(run.facts["device_to_host_memcpy_ce"].reason.as_ref().unwrap().contains("offset 0"));
+    }
+}
+
+#[test]
 fn the_map_releases_all_that_it_takes() {
     let calls = calls("");
     for (take, release) in [
@@ -119,6 +132,8 @@ fn an_error_from_any_call_is_reported_and_never_a_panic() {
         "constant latency --preset l1",
         "transform --vertices 100",
         "--only shared",
+        "bandwidth --only shared --samples 1",
+        "copy -b 4KiB -d -t host_to_device_bidirectional_memcpy_ce",
     ] {
         for (call, count) in calls(args) {
             for from in [1, count.div_ceil(2)] {

@@ -1,9 +1,11 @@
 //! Tests that need a GPU. Run them with `--ignored --test-threads 1`; with no GPU they fail.
 
+mod bandwidth;
 mod chase;
 mod commands;
 #[path = "../common/mod.rs"]
 mod common;
+mod copy;
 mod map;
 mod transform;
 

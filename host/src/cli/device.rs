@@ -85,6 +85,29 @@ impl Common {
         self.on_each(self.device.as_ref().unwrap_or(&DeviceChoice::Index(0)).gpus()?, probe)
     }
 
+    /// If the device is a model, a run that skips these facts. A model has no bandwidth.
+    pub(super) fn skipped_on_a_model(&self, ids: &[&str]) -> Option<Result<Report>> {
+        let skip = |scope: &mut Scope| {
+            if let Err(reason) = scope.gpu() {
+                ids.iter().for_each(|id| scope.run.add_fact(*id, reason.clone()));
+            }
+            Ok(())
+        };
+        matches!(self.device, Some(DeviceChoice::Model(_))).then(|| self.in_scopes(skip))
+    }
+
+    /// Makes a run for each chosen GPU, with all of them open at once.
+    pub(super) fn on_gpus_together(
+        &self,
+        probe: impl Fn(&[Gpu], &mut [Run]) -> Result<()>,
+    ) -> Result<Report> {
+        let chosen = self.device.as_ref().unwrap_or(&DeviceChoice::Index(0)).gpus()?;
+        let gpus =
+            chosen.into_iter().map(|info| Gpu::with_ptx(info, self.ptx)).collect::<Result<Vec<_>>>()?;
+        let mut runs: Vec<Run> = gpus.iter().map(|gpu| Run::new(gpu.into())).collect();
+        watched(&gpus, &mut runs, |runs| probe(&gpus, runs)).map(|()| Report::new(runs))
+    }
+
     /// Makes a run on each chosen device that can run experiments.
     pub(super) fn in_scopes(&self, probe: impl Fn(&mut Scope) -> Result<()>) -> Result<Report> {
         let in_scope = |backend: &mut dyn Backend, gpu: Option<&Gpu>, run: &mut Run| {

@@ -1,7 +1,9 @@
 //! Arguments in, a library call, a renderer out.
 
+mod bandwidth;
 mod chase;
 mod constant;
+mod copy;
 mod device;
 mod output;
 mod transform;
@@ -53,6 +55,10 @@ enum Command {
     /// Probe constant memory
     #[command(subcommand)]
     Constant(constant::Command),
+    /// Measure the bandwidth of DRAM, L2, L1, shared memory and atomics
+    Bandwidth(bandwidth::Args),
+    /// Measure copies to and from the host, and between GPUs
+    Copy(copy::Args),
     /// Multiply 4-vectors by a matrix, and find the product of least magnitude
     Transform(transform::Args),
 }
@@ -108,7 +114,14 @@ const INTERRUPTED: u8 = 130;
 
 /// Runs the command line.
 pub fn main() -> ExitCode {
-    match run(&Cli::parse()) {
+    let mut cli = Cli::parse();
+    if let Some(Command::Copy(args)) = &cli.command {
+        if args.list {
+            return copy::list();
+        }
+        cli.common.outputs.nvbandwidth.clone_from(&args.nvbandwidth_json);
+    }
+    match run(&cli) {
         Ok(_) | Err(Error::Interrupted) if warpscope::is_interrupted() => ExitCode::from(INTERRUPTED),
         Ok(report) => ExitCode::from(u8::from(report.has_failure())),
         Err(error) => {
@@ -167,6 +180,8 @@ fn measure(Cli { command, map, common }: &Cli, progress: Progress) -> Result<Rep
         Command::Devices { limit } => device::list(common, *limit),
         Command::Chase(args) => args.run(common, progress),
         Command::Constant(command) => command.run(common, progress),
+        Command::Bandwidth(args) => args.run(common, progress),
+        Command::Copy(args) => args.run(common, progress),
         Command::Transform(args) => args.run(common),
     }
 }

@@ -5,6 +5,7 @@ use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use atomic_write_file::AtomicWriteFile;
+use warpscope::probes::copy::nvbandwidth;
 use warpscope::report::{Report, csv, terminal};
 use warpscope::{Error, Result};
 
@@ -21,12 +22,18 @@ pub struct Outputs {
     /// Write the report as CSV; `-` prints it in place of the summary
     #[arg(long, global = true, value_name = "PATH")]
     csv: Option<PathBuf>,
+    /// Set by `warpscope copy`, whose option it is.
+    #[arg(skip)]
+    pub nvbandwidth: Option<PathBuf>,
 }
 
 impl Outputs {
     fn targets(&self) -> Vec<(&Path, Renderer)> {
-        let formats: [(_, Renderer); 2] =
-            [(&self.json, json), (&self.csv, |report, out| csv::write(report, out))];
+        let formats: [(_, Renderer); 3] = [
+            (&self.json, json),
+            (&self.csv, |report, out| csv::write(report, out)),
+            (&self.nvbandwidth, |report, out| nvbandwidth::write(report, out)),
+        ];
         let mut targets: Vec<_> =
             formats.into_iter().filter_map(|(path, render)| Some((path.as_deref()?, render))).collect();
         if targets.iter().all(|(path, _)| *path != STANDARD_OUTPUT) {

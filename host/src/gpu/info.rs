@@ -44,6 +44,10 @@ pub struct Info {
     pub block_registers: u32,
     /// L2.
     pub l2: u64,
+    /// What the memory's pins allow in GB/s: two transfers a clock. Zero if the driver does not say.
+    pub memory_bandwidth: f64,
+    /// Its PCI address, as domain:bus:device.function.
+    pub pci_address: String,
     pub(super) device: Device,
 }
 
@@ -98,6 +102,15 @@ impl Info {
             constant: get(DeviceAttribute::TotalConstantMemory)?,
             block_registers: get(DeviceAttribute::MaxRegistersPerBlock)?,
             l2: get(DeviceAttribute::L2CacheSize)?.into(),
+            memory_bandwidth: 2.0
+                * (f64::from(get(DeviceAttribute::MemoryClockRate)?) / 1e6)
+                * (f64::from(get(DeviceAttribute::GlobalMemoryBusWidth)?) / 8.0),
+            pci_address: format!(
+                "{:08x}:{:02x}:{:02x}.0",
+                get(DeviceAttribute::PciDomainId)?,
+                get(DeviceAttribute::PciBusId)?,
+                get(DeviceAttribute::PciDeviceId)?
+            ),
             device,
         })
     }

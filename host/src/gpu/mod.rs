@@ -1,5 +1,6 @@
 //! The GPU, through cust. All of the host's unsafe code is in this module.
 
+mod bandwidth;
 mod buffer;
 mod chase;
 mod company;
@@ -7,6 +8,7 @@ mod constant;
 mod driver;
 mod info;
 mod kernel;
+mod peer;
 mod ptx;
 mod survey;
 mod timer;
@@ -14,15 +16,18 @@ mod transform;
 
 use std::sync::{Arc, Mutex, OnceLock};
 
+pub use bandwidth::{
+    Affinity, Copier, CopyPlan, Engine, Operation, Place, Streamer, Sweep, Timing, Transfer,
+};
 pub use buffer::Buffer;
 pub use chase::Chaser;
 pub use constant::ConstantReader;
-use cust::context::{Context, CurrentContext};
 use cust::module::Module;
 use cust::stream::{Stream, StreamFlags};
 use driver::During;
 pub use info::{Info, devices};
 pub use kernel::{Resources, Shape};
+use peer::Context;
 pub use ptx::Ptx;
 pub use timer::Timer;
 pub use transform::{Transformer, Variant};
@@ -31,7 +36,15 @@ use crate::Result;
 
 /// One GPU with the kernels loaded. Clones share it, and its one stream.
 #[derive(Clone, Debug)]
-pub struct Gpu(Arc<Inner>);
+pub struct Gpu(Arc<Inner>, Option<Arc<Fork>>);
+
+/// A stream that a handle uses in place of the GPU's first.
+#[derive(Debug)]
+struct Fork {
+    stream: Stream,
+    /// Keeps the context until the stream is gone.
+    _parent: Gpu,
+}
 
 #[derive(Debug)]
 struct Inner {
@@ -54,24 +67,26 @@ impl Gpu {
     /// Opens a GPU with a chosen module, or with the newest that it can run.
     pub fn with_ptx(info: Info, ptx: Option<Ptx>) -> Result<Self> {
         let ptx = Ptx::choose(info.capability, ptx)?;
-        let context = Context::new(info.device).map_err(|error| {
-            crate::Error::NoGpu(format!(
-                "{} cannot be opened: {error}. Another process may hold it",
-                info.name
-            ))
-        })?;
+        Self::load(Context::primary(&info)?, info, ptx)
+    }
+
+    /// Loads the kernels into `context`, which is the current one.
+    fn load(context: Context, info: Info, ptx: Ptx) -> Result<Self> {
         let module = Module::from_ptx(ptx.text(), &[]).during("compile the kernels")?;
         // cust makes every stream a blocking one, so plain copies wait for what is queued here.
         let stream = Stream::new(StreamFlags::DEFAULT, None).during("create a stream")?;
-        Ok(Self(Arc::new(Inner {
-            info,
-            ptx,
-            module,
-            filler: OnceLock::new(),
-            stream,
-            company: Mutex::default(),
-            context,
-        })))
+        Ok(Self(
+            Arc::new(Inner {
+                info,
+                ptx,
+                module,
+                filler: OnceLock::new(),
+                stream,
+                company: Mutex::default(),
+                context,
+            }),
+            None,
+        ))
     }
 
     /// What the driver says about it.
@@ -98,7 +113,7 @@ impl Gpu {
 
     /// Makes this the calling thread's GPU, which every driver call needs.
     fn bind(&self) -> Result<()> {
-        CurrentContext::set_current(&self.0.context).during("switch to the GPU's context")
+        self.0.context.bind()
     }
 
     /// A module, which is loaded now if it is the filler and this is its first use.
@@ -115,13 +130,20 @@ impl Gpu {
     }
 
     fn stream(&self) -> Result<&Stream> {
-        self.bind().map(|()| &self.0.stream)
+        self.bind().map(|()| self.1.as_ref().map_or(&self.0.stream, |fork| &fork.stream))
+    }
+
+    /// The same GPU with another stream, whose work can run beside this one's.
+    fn fork(&self) -> Result<Self> {
+        self.bind()?;
+        let stream = Stream::new(StreamFlags::DEFAULT, None).during("create a stream")?;
+        Ok(Self(self.0.clone(), Some(Arc::new(Fork { stream, _parent: self.clone() }))))
     }
 }
 
 impl Drop for Inner {
     fn drop(&mut self) {
         // The fields free themselves in the current context. If that fails, nothing can be done.
-        _ = CurrentContext::set_current(&self.context);
+        _ = self.context.bind();
     }
 }

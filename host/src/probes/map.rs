@@ -3,7 +3,8 @@
 use std::time::Instant;
 
 use super::{
-    Progress, Scope, conditions, constant, dram, icache, l1, l2, paths, shared, tlb, topology, transform,
+    Progress, Scope, bandwidth, conditions, constant, copy, dram, icache, l1, l2, paths, shared, tlb,
+    topology, transform,
 };
 use crate::error::require;
 use crate::report::{Fact, Run, Status, Unit};
@@ -37,6 +38,9 @@ const PROBES: &[Probe] = &[
     Probe { group: "paths", needs: &["l1", "const"], run: paths::identity, facts: "readonly.is_l1 texture.is_l1 const.l1.is_l1" },
     Probe { group: "topology", needs: &["l2", "const"], run: topology::probe, facts: "tpc.count gpc.count" },
     Probe { group: "transform", needs: &[], run: run_transform, facts: "transform.time transform.bandwidth" },
+    // It sizes its arrays from the caches if those were measured, but can do without.
+    Probe { group: "bandwidth", needs: &[], run: bandwidth::headline, facts: bandwidth::HEADLINE },
+    Probe { group: "link", needs: &[], run: copy::headline, facts: copy::HEADLINE },
     // Last, because the driver goes on clearing the memory that it frees, and that disturbs L2.
     Probe { group: "tlb", needs: &["l2", "dram"], run: tlb::probe, facts: "tlb.l1.page tlb.l1.reach tlb.l1.miss_cost" },
 ];

@@ -1,8 +1,10 @@
 //! A file for each question. A probe plans experiments, and records facts and series in a run.
 
+pub mod bandwidth;
 pub mod chase;
 pub mod conditions;
 pub mod constant;
+pub mod copy;
 pub mod devices;
 mod dram;
 mod geometry;

@@ -55,6 +55,8 @@ named_enum! {
         Microseconds = "us",
         /// 10^9 bytes a second, reads plus writes.
         GigabytesPerSecond = "GB/s",
+        /// 10^9 operations a second.
+        Gigaops = "Gop/s",
         /// 10^9 floating-point operations a second.
         Gigaflops = "GFLOP/s",
         /// Bytes for each cycle of an SM's clock.

@@ -1,0 +1,30 @@
+//! `warpscope bandwidth`.
+
+use warpscope::Result;
+use warpscope::probes::Progress;
+use warpscope::probes::bandwidth::{self, Part, Request};
+use warpscope::report::Report;
+
+use super::Common;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Measure only these, separated by commas [default: all]
+    #[arg(long, value_name = "PARTS", value_delimiter = ',')]
+    only: Vec<Part>,
+    /// Samples of each figure
+    #[arg(long, value_name = "N", default_value_t = Request::default().samples)]
+    samples: u32,
+}
+
+impl Args {
+    pub fn run(&self, common: &Common, progress: Progress) -> Result<Report> {
+        let mut request = Request { samples: self.samples, center: common.center(), ..Request::default() };
+        request.parts.retain(|part| self.only.is_empty() || self.only.contains(part));
+        request.validate()?;
+        let ids: Vec<&str> = bandwidth::HEADLINE.split_whitespace().collect();
+        common
+            .skipped_on_a_model(&ids)
+            .unwrap_or_else(|| common.on_gpus(|gpu, run| bandwidth::measure(gpu, &request, run, progress)))
+    }
+}

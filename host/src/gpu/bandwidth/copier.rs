@@ -1,0 +1,293 @@
+//! Times copies between any two memories, alone or several at once, and checks what arrived.
+
+use std::collections::HashMap;
+use std::time::Instant;
+
+use cust::sys;
+use glam::UVec4;
+use kernels_gpu::Address;
+use kernels_gpu::bandwidth::{COPY, Pattern};
+
+use super::memory::{Memory, POISON, launch_writer};
+use super::streamer::rate;
+use super::walker::Walker;
+use super::{Affinity, CopyPlan, Engine, Operation, Place, Sweep, Transfer};
+use crate::Result;
+use crate::error::require;
+use crate::gpu::driver::During;
+use crate::gpu::{Gpu, Timer};
+use crate::units::{Bytes, MIB};
+
+/// A transfer that is this many times faster than another is not sharing a link with it, but blocking it.
+const MOST_IMBALANCE: u32 = 16;
+
+/// Copies among some GPUs and the host. Memory and streams are made when first needed, and kept.
+#[derive(Debug)]
+pub struct Copier {
+    /// For each GPU, a timer for each of its streams. First, because dropping one waits for its work.
+    timers: Vec<Vec<Timer>>,
+    memories: HashMap<Place, Vec<Memory>>,
+    gpus: Vec<(Gpu, Option<Affinity>)>,
+    capacity: u64,
+    /// The last pattern that was sent. No two transfers send the same one.
+    sent: Pattern,
+}
+
+/// A transfer with memory and a stream of its own.
+struct Lane {
+    transfer: Transfer,
+    /// The positions of its source and its target among the memories of their places.
+    slots: [usize; 2],
+    addresses: [Address<UVec4>; 2],
+    pattern: Pattern,
+    /// The mover, with the stream of one of its timers.
+    stream: Gpu,
+    /// The grid of a copy by kernel.
+    blocks: u32,
+}
+
+impl Copier {
+    /// A copier for up to `capacity` bytes at a time. Work for a GPU runs where its affinity says.
+    pub fn new(gpus: Vec<(Gpu, Option<Affinity>)>, capacity: u64) -> Self {
+        let timers = gpus.iter().map(|_| Vec::new()).collect();
+        Self { timers, memories: HashMap::new(), gpus, capacity, sent: Pattern(1) }
+    }
+
+    /// Runs the transfers together, and returns the samples of each in GB/s, a byte counted once.
+    /// There are none under a profiler, where launches do not queue.
+    ///
+    /// A transfer that finished early would leave the link to the others and flatter them. So each
+    /// goes on copying after its timed part, and a sample counts only if that outlasted the slowest.
+    ///
+    /// # Panics
+    /// If a transfer names a GPU that the copier does not have.
+    pub fn time_each(&mut self, transfers: &[Transfer], plan: &CopyPlan) -> Result<Vec<Vec<f64>>> {
+        self.time(transfers, plan, transfers.len() > 1)
+    }
+
+    /// As [`time_each`](Self::time_each), for all their bytes over the time until the last has ended.
+    /// That is right even where they take turns on one engine.
+    pub fn time_total(&mut self, transfers: &[Transfer], plan: &CopyPlan) -> Result<Vec<f64>> {
+        let rates = self.time(transfers, plan, false)?;
+        let slowest = |sample: usize| rates.iter().map(|rates| rates[sample]).fold(f64::INFINITY, f64::min);
+        Ok((0..rates.first().map_or(0, Vec::len))
+            .map(|sample| slowest(sample) * rates.len() as f64)
+            .collect())
+    }
+
+    fn time(&mut self, transfers: &[Transfer], plan: &CopyPlan, trail: bool) -> Result<Vec<Vec<f64>>> {
+        plan.validate()?;
+        require!(plan.bytes <= self.capacity, "this copier's buffers hold {}", Bytes(self.capacity));
+        require!(
+            transfers
+                .iter()
+                .all(|each| !each.is_staged() || (transfers.len() == 1 && each.engine == Engine::Driver)),
+            "only the driver copies pageable memory, and with nothing beside it"
+        );
+        let mut lanes = Vec::new();
+        for &transfer in transfers {
+            let lane = self.lane(transfer, &lanes)?;
+            self.memory(transfer.source, lane.slots[0]).fill(plan.bytes, lane.pattern)?;
+            // An untimed copy loads the kernel and maps the pages.
+            lane.enqueue(plan.bytes, 1).and(lane.stream.synchronize())?;
+            lanes.push(lane);
+        }
+        if lanes.len() > 1 && transfers.iter().all(|transfer| transfer.engine == Engine::Kernel) {
+            self.choose_grids(&mut lanes, plan)?;
+        }
+        for lane in &lanes {
+            self.memory(lane.transfer.target, lane.slots[1]).fill(plan.bytes, POISON)?;
+        }
+        let times = match lanes.as_slice() {
+            [lane] if lane.transfer.is_staged() => {
+                vec![self.near(lane.transfer.mover, || {
+                    (0..plan.samples).map(|_| lane.wall_time(plan)).collect()
+                })?]
+            }
+            lanes => self.sample(lanes, plan, trail)?,
+        };
+        for lane in lanes.iter().filter(|_| plan.verify) {
+            self.memory(lane.transfer.target, lane.slots[1]).check(plan.bytes, lane.pattern)?;
+        }
+        let bytes = plan.bytes * u64::from(plan.copies);
+        Ok(times.iter().map(|times| times.iter().map(|&time| rate(bytes, time)).collect()).collect())
+    }
+
+    /// Lets a transfer's mover reach both its ends, if it can.
+    pub fn admit(&self, transfer: &Transfer) -> Result<()> {
+        self.reach(transfer.mover, transfer.source).and(self.reach(transfer.mover, transfer.target))
+    }
+
+    /// Samples of the nanoseconds that a load by GPU `mover` takes from the memory of GPU `peer`.
+    pub fn peer_latency(&mut self, mover: usize, peer: usize, samples: u32) -> Result<Vec<f64>> {
+        let (place, bytes, pattern) = (Place::Device(peer), self.capacity, self.next_pattern());
+        let source = self.provide(place, 0, mover)?;
+        self.memory(place, 0).fill(bytes, pattern)?;
+        let gpu = &self.gpus[mover].0;
+        gpu.warm_up()?;
+        let mut walker = Walker::new(gpu, bytes)?;
+        let mut walk = || {
+            walker.prepare()?;
+            // SAFETY: the mover can reach the memory, which has the walker's size.
+            unsafe { walker.enqueue(source)? };
+            Ok(Walker::each_step(walker.finish(pattern)?.nanoseconds))
+        };
+        (0..samples).map(|_| walk()).collect()
+    }
+
+    /// Gives the lanes the grids with which they all finish a short trial soonest.
+    ///
+    /// Kernels that share a link do best with just enough in flight: more only queues one's requests
+    /// behind another's data. Reads need more than writes, because they wait for an answer.
+    fn choose_grids(&mut self, lanes: &mut [Lane], plan: &CopyPlan) -> Result<()> {
+        let trial = CopyPlan { bytes: plan.bytes.min(32 * MIB), copies: 4, samples: 1, verify: false };
+        let set = |lanes: &mut [Lane], (reading, writing): (u32, u32)| {
+            for lane in lanes {
+                let reads = lane.transfer.target == Place::Device(lane.transfer.mover);
+                lane.blocks = if reads { reading } else { writing };
+            }
+        };
+        let full = (lanes[0].blocks, lanes[0].blocks);
+        let small = [16, 24, 32, 48, 64]
+            .into_iter()
+            .flat_map(|reading| [3, 5, 8].map(|ratio| (reading, reading / ratio)));
+        let mut best = (f64::INFINITY, full);
+        for grids in [full].into_iter().chain(small) {
+            set(lanes, grids);
+            let Some(slowest) = self.sample(lanes, &trial, false)?.concat().into_iter().reduce(f64::max)
+            else {
+                break;
+            };
+            if slowest < best.0 {
+                best = (slowest, grids);
+            }
+        }
+        log::info!("blocks for reading and for writing across the link: {:?}", best.1);
+        set(lanes, best.1);
+        Ok(())
+    }
+
+    /// The microseconds of each lane in each sample.
+    fn sample(&mut self, lanes: &[Lane], plan: &CopyPlan, trail: bool) -> Result<Vec<Vec<f64>>> {
+        let mut timers: Vec<_> = self.timers.iter_mut().map(|timers| timers.iter_mut()).collect();
+        let next_timer = |lane: &Lane| timers[lane.transfer.mover].next().expect("each lane has a timer");
+        let mut timers: Vec<_> = lanes.iter().map(next_timer).collect();
+
+        let mut trailing = if trail { plan.copies.div_ceil(4) } else { 0 };
+        let (mut samples, mut taken) = (vec![Vec::new(); lanes.len()], 0);
+        while taken < plan.samples {
+            let timed = |lane: usize| lanes[lane].enqueue(plan.bytes, plan.copies);
+            let times =
+                Timer::time_together(&mut timers, timed, |lane| lanes[lane].enqueue(plan.bytes, trailing))?;
+            let times = times.unwrap_or_default();
+            let needed = if trail { trailing_needed(&times, plan.copies) } else { 0 };
+            if needed > (MOST_IMBALANCE * plan.copies).min(CopyPlan::MAX_COPIES) {
+                return Err(crate::Error::Inconclusive("one copy starves the others".into()));
+            } else if needed > trailing {
+                trailing = needed + needed / 4;
+            } else {
+                samples.iter_mut().zip(times).for_each(|(samples, time)| samples.push(time));
+                taken += 1;
+            }
+        }
+        Ok(samples)
+    }
+
+    /// Finds memory and a stream that none of the `earlier` lanes has.
+    fn lane(&mut self, transfer: Transfer, earlier: &[Lane]) -> Result<Lane> {
+        let Transfer { source, target, mover, .. } = transfer;
+        let ends = || earlier.iter().flat_map(|lane| [lane.transfer.source, lane.transfer.target]);
+        let taken = |place| ends().filter(|&end| end == place).count();
+        let slots = [taken(source), taken(target) + usize::from(source == target)];
+        let addresses = [self.provide(source, slots[0], mover)?, self.provide(target, slots[1], mover)?];
+
+        let position = earlier.iter().filter(|lane| lane.transfer.mover == mover).count();
+        if position == self.timers[mover].len() {
+            self.timers[mover].push(Timer::new(&self.gpus[mover].0.fork()?)?);
+        }
+        let stream = self.timers[mover][position].gpu().clone();
+        // A block for each SM fills any link, and leaves room for the kernels of other lanes.
+        let blocks = stream.info().sms;
+        Ok(Lane { transfer, slots, addresses, pattern: self.next_pattern(), stream, blocks })
+    }
+
+    /// The address of a place's memory number `slot`, which `mover` can reach.
+    fn provide(&mut self, place: Place, slot: usize, mover: usize) -> Result<Address<UVec4>> {
+        self.reach(mover, place)?;
+        while self.memories.entry(place).or_default().len() <= slot {
+            let memory = match place {
+                Place::Device(gpu) => Memory::device(&self.gpus[gpu].0, self.capacity),
+                Place::Pinned(gpu) => self.near(gpu, || Memory::pinned(&self.gpus[gpu].0, self.capacity)),
+                Place::Pageable(gpu) => self.near(gpu, || Memory::pageable(self.capacity)),
+            }?;
+            self.memories.entry(place).or_default().push(memory);
+        }
+        Ok(self.memory(place, slot).address())
+    }
+
+    fn reach(&self, mover: usize, place: Place) -> Result<()> {
+        match place {
+            Place::Device(owner) => self.gpus[mover].0.reach(&self.gpus[owner].0),
+            Place::Pinned(_) | Place::Pageable(_) => Ok(()),
+        }
+    }
+
+    fn memory(&mut self, place: Place, slot: usize) -> &mut Memory {
+        &mut self.memories.entry(place).or_default()[slot]
+    }
+
+    fn near<T>(&self, gpu: usize, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        Affinity::run_if(self.gpus[gpu].1.as_ref(), work)
+    }
+
+    fn next_pattern(&mut self) -> Pattern {
+        self.sent.0 += 2;
+        self.sent
+    }
+}
+
+/// The copies that the fastest lane must add to its `copies` timed ones, to outlast the slowest.
+fn trailing_needed(times: &[f64], copies: u32) -> u32 {
+    let slowest = times.iter().copied().fold(0.0, f64::max);
+    times.iter().map(|time| ((slowest / time - 1.0) * f64::from(copies)).ceil() as u32).max().unwrap_or(0)
+}
+
+impl Lane {
+    /// Queues copies of the first `bytes`. The caller waits for the stream before it touches either end.
+    fn enqueue(&self, bytes: u64, copies: u32) -> Result<()> {
+        let ([source, target], gpu) = (self.addresses, &self.stream);
+        let deep = Sweep { blocks: Some(self.blocks), ..Sweep::new(Operation::Copy, bytes) };
+        let sweep = if bytes.is_multiple_of(deep.tile_span()) { deep } else { Sweep { depth: 1, ..deep } };
+        // SAFETY: both ends hold `bytes` and outlast the stream's work. The mover can reach them,
+        // unless one is pageable, and that goes only to the driver, which tells it by its address.
+        (0..copies).try_for_each(|_| unsafe {
+            match self.transfer.engine {
+                Engine::Kernel => launch_writer(gpu, &COPY, &sweep, bytes, [target, source, source], POISON),
+                Engine::Driver => {
+                    sys::cuMemcpyAsync(target.get(), source.get(), bytes as usize, gpu.stream()?.as_inner())
+                        .during("queue a copy")
+                }
+            }
+        })
+    }
+
+    /// The CPU takes part in a staged copy, so the stream cannot be held and the host's clock times it.
+    fn wall_time(&self, plan: &CopyPlan) -> Result<f64> {
+        let start = Instant::now();
+        self.enqueue(plan.bytes, plan.copies).and(self.stream.synchronize())?;
+        Ok(start.elapsed().as_secs_f64() * 1e6)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_fastest_lane_trails_until_the_slowest_has_finished() {
+        assert_eq!(trailing_needed(&[100.0], 16), 0);
+        assert_eq!(trailing_needed(&[100.0, 101.0], 16), 1);
+        assert_eq!(trailing_needed(&[300.0, 100.0, 200.0], 16), 32);
+        assert_eq!(trailing_needed(&[], 16), 0);
+    }
+}

@@ -1,0 +1,179 @@
+//! How many bytes a second does each level of the GPU's own memory move?
+
+mod curves;
+mod levels;
+
+use std::time::Instant;
+
+use super::{Progress, SILENT, Scope};
+use crate::analysis::{Center, Stats};
+use crate::error::require;
+use crate::experiment::name;
+use crate::gpu::{Gpu, Info, Streamer};
+use crate::report::{Run, Unit};
+use crate::units::{Bytes, GIB};
+use crate::{Error, Result};
+
+/// The ids of the facts that [`headline`] records, with spaces between.
+pub const HEADLINE: &str = "shared.read_bandwidth l1.read_bandwidth l2.read_bandwidth dram.read_bandwidth \
+                            dram.write_bandwidth dram.copy_bandwidth dram.triad_bandwidth";
+/// The most samples of a figure.
+pub const MAX_SAMPLES: u32 = 1000;
+
+/// An array is this many times the size of L2, so that what L2 holds of it does not matter.
+const DRAM_FACTOR: u64 = 64;
+/// With less than this many times, a figure would not be DRAM's.
+const LEAST_DRAM_FACTOR: u64 = 8;
+
+/// Something to measure.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Part {
+    /// Reads of shared memory
+    Shared,
+    /// Reads that hit in L1
+    L1,
+    /// Reads and writes that hit in L2, with L1 bypassed
+    L2,
+    /// Read, write, copy and triad
+    Dram,
+    /// Atomic additions, to many words and to one
+    Atomic,
+    /// Reads against footprint
+    Footprint,
+    /// DRAM reads against the SMs in use
+    Sms,
+    /// DRAM reads against stride
+    Stride,
+    /// DRAM latency under rising load
+    Load,
+}
+
+/// What to measure, and how.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Request {
+    /// The parts, in order.
+    pub parts: Vec<Part>,
+    /// Samples of each figure.
+    pub samples: u32,
+    /// Which figure stands for them.
+    pub center: Center,
+}
+
+impl Default for Request {
+    fn default() -> Self {
+        Self { parts: clap::ValueEnum::value_variants().to_vec(), samples: 5, center: Center::Median }
+    }
+}
+
+impl Request {
+    /// Checks everything that does not depend on the device.
+    pub fn validate(&self) -> Result<()> {
+        let samples = self.samples;
+        require!((1..=MAX_SAMPLES).contains(&samples), "there are 1 to {MAX_SAMPLES} samples, not {samples}");
+        Ok(())
+    }
+}
+
+/// A GPU's arrays, and the sizes that sweeps over them are planned from.
+struct Bench<'a> {
+    streamer: Streamer,
+    info: &'a Info,
+    l1: u64,
+    l2: u64,
+    samples: u32,
+    center: Center,
+}
+
+impl<'a> Bench<'a> {
+    /// Takes cache sizes from the run if it has measured them, and otherwise from the driver.
+    fn new(gpu: &'a Gpu, request: &Request, run: &Run) -> Result<Self> {
+        let info = gpu.info();
+        let size = |id, queried| run.value(id).map_or(queried, |size| size as u64);
+        let (l1, l2) = (size("l1.size", info.sm_shared.into()), size("l2.size", info.l2));
+        // The three arrays take at most half of what is spare.
+        let room = gpu.spare_memory()? / 6;
+        let capacity = (DRAM_FACTOR * l2.max(info.l2)).clamp(GIB, 8 * GIB).min(room);
+        let Request { samples, center, .. } = *request;
+        Ok(Self { streamer: Streamer::new(gpu, capacity)?, info, l1, l2, samples, center })
+    }
+
+    /// A footprint that must come from DRAM.
+    fn dram_footprint(&self) -> Result<u64> {
+        let (capacity, least) = (self.streamer.capacity(), LEAST_DRAM_FACTOR * self.l2.max(self.info.l2));
+        (capacity >= least).then_some(capacity).ok_or_else(|| {
+            Error::Unsupported(format!("too little memory is free for arrays of {}", Bytes(least)))
+        })
+    }
+}
+
+/// Measures the parts that were asked for. One that fails is recorded, and the others go on.
+pub fn measure(gpu: &Gpu, request: &Request, run: &mut Run, progress: Progress) -> Result<()> {
+    request.validate()?;
+    let mut bench = Bench::new(gpu, request, run)?;
+    run.add_setting("arrays", Bytes(bench.streamer.capacity()));
+    for (done, &part) in request.parts.iter().enumerate() {
+        let start = Instant::now();
+        progress(done, request.parts.len(), &name(part));
+        match part {
+            Part::Shared | Part::L1 => bench.on_the_sm(part, run),
+            Part::L2 => bench.l2(run),
+            Part::Dram => bench.dram(run),
+            Part::Atomic => bench.atomics(run),
+            Part::Footprint => bench.curve(run, "bandwidth.by_footprint", Bench::by_footprint),
+            Part::Sms => bench.curve(run, "bandwidth.by_sms", Bench::by_sms),
+            Part::Stride => bench.curve(run, "bandwidth.by_stride", Bench::by_stride),
+            Part::Load => bench.curve(run, "bandwidth.loaded_latency", Bench::loaded_latency),
+        }
+        run.timings.insert(format!("bandwidth.{}", name(part)), start.elapsed().as_secs_f64());
+    }
+    Ok(())
+}
+
+/// Records the [`HEADLINE`] facts alone, with the searches that they came from.
+pub fn headline(scope: &mut Scope) -> Result<()> {
+    let parts = vec![Part::Shared, Part::L1, Part::L2, Part::Dram];
+    let mut full = scope.run.clone();
+    measure(
+        scope.gpu()?,
+        &Request { parts, samples: 3 * scope.effort, center: scope.center },
+        &mut full,
+        SILENT,
+    )?;
+    for id in HEADLINE.split_whitespace() {
+        let fact = full.facts[id].clone();
+        scope.run.series.extend(fact.series.as_ref().and_then(|id| full.series.swap_remove_entry(id)));
+        scope.run.add_fact(id, fact);
+    }
+    Ok(())
+}
+
+/// The summary of some rates. Having none means that launches did not queue.
+pub(super) fn summarise(rates: &[f64]) -> Result<Stats> {
+    Stats::of(rates).ok_or_else(|| Error::Inconclusive("launches did not queue, as under a profiler".into()))
+}
+
+/// Refuses a rate that the hardware cannot reach: such a one came from a cache, or was mistimed.
+fn within_peak(rates: Stats, peak: f64, unit: Unit) -> Result<Stats> {
+    if peak > 0.0 && rates.max > peak {
+        let rate = rates.max;
+        return Err(Error::Verification(format!("{rate:.1} {unit} is above the peak of {peak:.1} {unit}")));
+    }
+    Ok(rates)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::report::{Fact, Status};
+
+    #[test]
+    fn one_sample_above_the_peak_fails_the_figure() {
+        let rates = Stats::of(&[900.0, 910.0, 1001.0]).unwrap();
+        let fact = Fact::from(within_peak(rates, 1000.0, Unit::GigabytesPerSecond).unwrap_err());
+        assert_eq!((fact.status, fact.value), (Status::Failed, None));
+        assert!(fact.reason.unwrap().contains("1001.0 GB/s is above the peak of 1000.0 GB/s"));
+        for peak in [1001.0, 0.0] {
+            assert_eq!(within_peak(rates, peak, Unit::GigabytesPerSecond).unwrap(), rates);
+        }
+    }
+}

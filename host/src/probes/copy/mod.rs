@@ -1,0 +1,207 @@
+//! How fast are the links to the host and between GPUs?
+
+mod cases;
+pub mod nvbandwidth;
+
+use std::slice;
+use std::time::Instant;
+
+pub use cases::{Kind, Route, Test};
+
+use super::bandwidth::summarise;
+use super::{Progress, SILENT, Scope, chase};
+use crate::analysis::{Center, Stats};
+use crate::experiment::{Experiment, Load, Order, Space};
+use crate::gpu::{self, Affinity, Chaser, Copier, CopyPlan, Engine, Gpu, Transfer};
+use crate::report::{Fact, Run, Series, Unit, Warning};
+use crate::units::{Bytes, MIB};
+use crate::{Error, Result};
+
+/// The ids of the facts that [`headline`] records, with spaces between.
+pub const HEADLINE: &str = "link.h2d_bandwidth link.d2h_bandwidth link.latency";
+/// The test that each of those comes from.
+const HEADLINE_TESTS: [&str; 3] =
+    ["host_to_device_memcpy_ce", "device_to_host_memcpy_ce", "host_device_latency_sm"];
+const RATE: Unit = Unit::GigabytesPerSecond;
+
+/// What to measure, and how.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Request {
+    /// The tests, in order.
+    pub tests: Vec<Test>,
+    /// How each is sampled.
+    pub plan: CopyPlan,
+    /// Whether host memory is allocated, and copied by the CPU, on the CPUs nearest each GPU.
+    pub affinity: bool,
+    /// Which figure stands for the samples.
+    pub center: Center,
+}
+
+impl Default for Request {
+    fn default() -> Self {
+        let plan = CopyPlan { bytes: 64 * MIB, copies: 16, samples: 3, verify: true };
+        Self { tests: Test::all(), plan, affinity: true, center: Center::Median }
+    }
+}
+
+/// Runs the tests, and records each GPU's figures in its run. A test that fails is recorded, and
+/// the others go on.
+///
+/// # Panics
+/// Unless there is a run for each GPU.
+pub fn measure(gpus: &[Gpu], request: &Request, runs: &mut [Run], progress: Progress) -> Result<()> {
+    assert_eq!(gpus.len(), runs.len(), "each GPU has a run");
+    request.plan.validate()?;
+    let placed: Vec<_> =
+        gpus.iter().zip(&mut *runs).map(|(gpu, run)| (gpu.clone(), prepare(gpu, request, run))).collect();
+    let mut bench = Bench { copier: Copier::new(placed.clone(), request.plan.bytes), gpus: &placed, request };
+    for (done, test) in request.tests.iter().enumerate() {
+        progress(done, request.tests.len(), &test.name);
+        for (gpu, run) in runs.iter_mut().enumerate() {
+            let start = Instant::now();
+            bench.record(test, gpu, run);
+            run.timings.insert(test.name.clone(), start.elapsed().as_secs_f64());
+        }
+    }
+    if let [run] = runs
+        && request.tests.iter().any(Test::needs_several_gpus)
+        && gpu::devices()?.len() > 1
+    {
+        let message = "Tests between GPUs were skipped, though there are several.".into();
+        run.warnings.push(Warning { message, remedy: "Pass --device all.".into() });
+    }
+    Ok(())
+}
+
+/// Records the [`HEADLINE`] facts alone, and the NUMA node that they were measured from.
+pub fn headline(scope: &mut Scope) -> Result<()> {
+    let (default, tests) = (Request::default(), Test::select(&HEADLINE_TESTS.map(String::from), &[])?);
+    let plan = CopyPlan { samples: default.plan.samples * scope.effort, ..default.plan };
+    let (request, mut full) = (Request { tests, plan, center: scope.center, ..default }, Run::default());
+    measure(slice::from_ref(scope.gpu()?), &request, slice::from_mut(&mut full), SILENT)?;
+    let run = &mut *scope.run;
+    for (id, test) in HEADLINE.split_whitespace().zip(HEADLINE_TESTS) {
+        run.add_fact(id, full.facts[test].clone());
+    }
+    run.settings.extend(full.settings.swap_remove_entry("numa_node"));
+    run.warnings.append(&mut full.warnings);
+    Ok(())
+}
+
+/// Records the settings, and finds the CPUs nearest the GPU if that is wanted and possible.
+fn prepare(gpu: &Gpu, request: &Request, run: &mut Run) -> Option<Affinity> {
+    let CopyPlan { bytes, copies, samples, verify } = request.plan;
+    run.add_setting("buffer", Bytes(bytes));
+    run.add_setting("copies", copies);
+    run.add_setting("samples", samples);
+    run.add_setting("verified", verify);
+    let affinity = request.affinity.then(|| Affinity::of(gpu.info())).transpose().unwrap_or_else(|error| {
+        run.warnings.push(Warning {
+            message: format!("Host memory may be far from the GPU: {error}."),
+            remedy: "If the machine has several NUMA nodes, choose one with numactl.".into(),
+        });
+        None
+    });
+    let node =
+        affinity.as_ref().map(|affinity| affinity.node.map_or("unknown".into(), |node| node.to_string()));
+    run.add_setting("numa_node", node.unwrap_or("any".into()));
+    affinity
+}
+
+struct Bench<'a> {
+    copier: Copier,
+    gpus: &'a [(Gpu, Option<Affinity>)],
+    request: &'a Request,
+}
+
+impl Bench<'_> {
+    /// Records one GPU's row of a test.
+    fn record(&mut self, test: &Test, gpu: usize, run: &mut Run) {
+        if test.needs_several_gpus() && self.gpus.len() == 1 {
+            run.add_fact(&test.name, Fact::skipped("needs two GPUs"));
+            return;
+        }
+        for peer in (0..self.gpus.len()).filter(|&peer| (peer != gpu) == test.is_pairwise()) {
+            if let Err(error) = self.record_cell(test, gpu, peer, run) {
+                run.add_fact(test.id(peer), error);
+            }
+        }
+    }
+
+    fn record_cell(&mut self, test: &Test, gpu: usize, peer: usize, run: &mut Run) -> Result<()> {
+        let Request { plan, center, .. } = *self.request;
+        let ((figure, back), unit) = match test.kind {
+            Kind::Copies(route, engine) => {
+                (self.rates(route, route.transfers(engine, gpu, peer, self.gpus.len()))?, RATE)
+            }
+            Kind::HostLatency => ((self.host_latency(gpu)?, None), Unit::Nanoseconds),
+            Kind::PeerLatency => {
+                ((summarise(&self.copier.peer_latency(gpu, peer, plan.samples)?)?, None), Unit::Nanoseconds)
+            }
+            Kind::SizeSweep => {
+                run.add_series(&test.name, self.size_sweep(gpu)?);
+                return Ok(());
+            }
+        };
+        run.add_fact(test.id(peer), Fact::sampled(figure, center, unit));
+        if let Some((id, back)) = test.back_id(peer).zip(back) {
+            run.add_fact(id, Fact::sampled(back, center, unit));
+        }
+        Ok(())
+    }
+
+    /// The route's figure, and the rate of its second copy if that has one of its own.
+    fn rates(&mut self, route: Route, mut transfers: Vec<Transfer>) -> Result<(Stats, Option<Stats>)> {
+        let plan = &self.request.plan;
+        if !matches!(route, Route::Star { .. }) {
+            let rates = self.copier.time_each(&transfers, plan)?;
+            return Ok((summarise(&rates[0])?, rates.get(1).and_then(|rates| Stats::of(rates))));
+        }
+        // A total is over the peers that can be reached. If none can, the copier says so below.
+        let reachable = |transfer: &Transfer| self.copier.admit(transfer).is_ok();
+        if transfers.iter().any(reachable) {
+            transfers.retain(reachable);
+        }
+        Ok((summarise(&self.copier.time_total(&transfers, plan)?)?, None))
+    }
+
+    /// A chase in random order through a few pages, so that no cache or translation is part of it.
+    fn host_latency(&self, gpu: usize) -> Result<Stats> {
+        let (gpu, affinity) = &self.gpus[gpu];
+        let experiment = Experiment {
+            space: Space::Host,
+            load: Load::Cv,
+            order: Order::Random,
+            footprint: 2 * MIB,
+            loads: 256,
+            windows: self.request.plan.samples.min(100) * 8,
+            ..Experiment::default()
+        };
+        let points = Affinity::run_if(affinity.as_ref(), || {
+            chase::measure(&mut Chaser::new(gpu)?, &[experiment], SILENT)
+        })?;
+        points[0].nanoseconds().ok_or_else(|| Error::Verification("the chase read no clock".into()))
+    }
+
+    fn size_sweep(&mut self, gpu: usize) -> Result<Series> {
+        let Request { plan, center, .. } = *self.request;
+        let row = |bytes: u64| {
+            let mut row = [bytes as f64; 5];
+            let routes = [Engine::Driver, Engine::Kernel]
+                .into_iter()
+                .flat_map(|engine| [(engine, true), (engine, false)]);
+            for (cell, (engine, inward)) in row[1..].iter_mut().zip(routes) {
+                let route = Route::Host { inward, both_ways: false, crowded: false };
+                let transfers = route.transfers(engine, gpu, gpu, self.gpus.len());
+                *cell = summarise(&self.copier.time_total(&transfers, &CopyPlan { bytes, ..plan })?)?
+                    .center(center);
+            }
+            Ok(row)
+        };
+        let sizes = chase::geometric(CopyPlan::GRAIN, plan.bytes, 1, CopyPlan::GRAIN)?;
+        let rows = sizes.into_iter().map(row).collect::<Result<Vec<_>>>()?;
+        let columns =
+            [("size", Unit::Bytes), ("h2d_ce", RATE), ("d2h_ce", RATE), ("h2d_sm", RATE), ("d2h_sm", RATE)];
+        Ok(Series::new("Pinned copies by size, by copy engine (ce) and by kernel (sm)", columns, rows))
+    }
+}

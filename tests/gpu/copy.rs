@@ -1,0 +1,100 @@
+//! Copies. One GPU stands in for several, so these show that the bytes arrive and nothing of speed.
+
+use std::iter::repeat;
+
+use serde_json::Value;
+use warpscope::gpu::{CopyPlan, Gpu};
+use warpscope::probes::SILENT;
+use warpscope::probes::copy::{self, Kind, Request, Route, Test};
+use warpscope::report::{Run, Status};
+use warpscope::units::KIB;
+
+use crate::common::{report, stdout};
+use crate::each_module;
+
+fn needs_peer_access(test: &Test) -> bool {
+    test.is_pairwise() || matches!(test.kind, Kind::Copies(Route::Star { .. }, _))
+}
+
+/// Runs the tests for several GPUs that are `wanted`, and checks each GPU's or each pair's status.
+fn assert_statuses(gpus: &[Gpu], wanted: fn(&Test) -> bool, expected: impl Fn(&Test) -> Status) {
+    let tests = Test::all().into_iter().filter(|test| test.needs_several_gpus() && wanted(test)).collect();
+    let plan = CopyPlan { bytes: 4100 * KIB, copies: 4, samples: 1, verify: true };
+    let (request, mut runs) =
+        (Request { tests, plan, ..Request::default() }, vec![Run::default(); gpus.len()]);
+    copy::measure(gpus, &request, &mut runs, SILENT).unwrap();
+    let mut wrong = Vec::new();
+    for (test, (gpu, run)) in request.tests.iter().flat_map(|test| repeat(test).zip(runs.iter().enumerate()))
+    {
+        for peer in (0..gpus.len()).filter(|&peer| peer != gpu) {
+            let back = test.back_id(peer).filter(|_| expected(test) == Status::Measured);
+            for id in [test.id(peer)].into_iter().chain(back) {
+                let fact = run.facts.get(&id);
+                if fact.is_none_or(|fact| fact.status != expected(test)) {
+                    wrong.push(format!("{id}: {:?}", fact.map(|fact| (fact.status, &fact.reason))));
+                }
+            }
+        }
+    }
+    assert!(!request.tests.is_empty() && wrong.is_empty(), "{wrong:#?}");
+}
+
+/// The driver grants no peer access within one GPU, which is how some pairs of GPUs behave.
+#[test]
+#[ignore = "needs a GPU"]
+fn two_contexts_share_the_host_and_skip_what_needs_peer_access() {
+    let gpu = Gpu::open(0).unwrap();
+    let expected = |test: &Test| if needs_peer_access(test) { Status::Skipped } else { Status::Measured };
+    assert_statuses(&[gpu.in_new_context().unwrap(), gpu], |_| true, expected);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn three_handles_of_one_context_run_every_test_between_peers() {
+    for gpu in each_module() {
+        assert_statuses(&vec![gpu; 3], needs_peer_access, |_| Status::Measured);
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn copies_arrive_whole_from_one_page_up() {
+    let plan = CopyPlan { bytes: 36 * KIB, copies: 1, samples: 1, verify: true };
+    let tests = Test::select(&["size_sweep".into()], &[]).unwrap();
+    let mut runs = [Run::default()];
+    copy::measure(
+        &[Gpu::open(0).unwrap()],
+        &Request { tests, plan, ..Request::default() },
+        &mut runs,
+        SILENT,
+    )
+    .unwrap();
+    let sizes = runs[0].series["size_sweep"].numbers("size").unwrap();
+    assert_eq!(sizes, [4, 8, 16, 32, 36].map(|size| (size * KIB) as f64));
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn one_gpu_runs_its_tests_and_skips_the_rest() {
+    let run = report("copy -b 1 -i 1 -d").runs.remove(0);
+    for test in Test::all().iter().filter(|test| test.kind != Kind::SizeSweep) {
+        let expected = if test.needs_several_gpus() { Status::Skipped } else { Status::Measured };
+        assert_eq!(run.facts[&test.name].status, expected, "{}", test.name);
+    }
+    assert_eq!(run.series["size_sweep"].numbers("size").unwrap().len(), 9);
+    assert_eq!(run.settings["numa_node"], "any");
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn nvbandwidths_flags_give_nvbandwidths_json() {
+    let printed =
+        stdout("copy -b 1 -i 2 -m -s -t device_local_copy all_to_one_write_ce --nvbandwidth-json -");
+    let json: Value = serde_json::from_str(&printed).unwrap();
+    let [local, waived] = json["nvbandwidth"]["testcases"].as_array().unwrap().as_slice() else {
+        panic!("{json}")
+    };
+    let cell: f64 = local["bandwidth_matrix"][0][0].as_str().unwrap().parse().unwrap();
+    assert!(cell > 0.0 && (cell - local["sum"].as_f64().unwrap()).abs() < 1e-3, "{json}");
+    assert_eq!((local["status"].as_str(), waived["status"].as_str()), (Some("Passed"), Some("Waived")));
+}
