@@ -22,7 +22,7 @@ static DRIVER: LazyLock<PathBuf> = LazyLock::new(|| {
     let mut build = Command::new(env!("CARGO"));
     build.args(["build", "--quiet", "--package", "stand-in-driver", "--target-dir"]).arg(&folder);
     assert!(build.status().unwrap().success());
-    for name in ["libcuda.so", "libcuda.so.1"] {
+    for name in ["libcuda.so", "libcuda.so.1", "libnvidia-ml.so.1"] {
         fs::copy(folder.join("debug/libstand_in_driver.so"), folder.join(name)).unwrap();
     }
     folder
@@ -124,21 +124,21 @@ fn the_map_releases_all_that_it_takes() {
 
 #[test]
 fn an_error_from_any_call_is_reported_and_never_a_panic() {
-    let releases =
-        |call: &str| ["Free", "Destroy", "Release", "Unload"].iter().any(|word| call.contains(word));
+    let optional =
+        |call: &str| ["Free", "Destroy", "Release", "Unload", "nvml"].iter().any(|word| call.contains(word));
     for args in [
         "devices --limit 1",
         CHASE,
         "constant latency --preset l1",
         "transform --vertices 100",
-        "--only shared",
+        "--only shared,link",
         "bandwidth --only shared --samples 1",
         "copy -b 4KiB -d -t host_to_device_bidirectional_memcpy_ce",
     ] {
         for (call, count) in calls(args) {
             for from in [1, count.div_ceil(2)] {
                 let output = command(args, &[("STAND_IN_FAIL", &format!("{call},{from}"))]).output().unwrap();
-                let allowed = if releases(&call) { 0..=1 } else { 1..=3 };
+                let allowed = if optional(&call) { 0..=1 } else { 1..=3 };
                 assert!(
                     output.status.code().is_some_and(|code| allowed.contains(&code)),
                     "{args}, {call} {from}: {output:?}"
@@ -149,5 +149,20 @@ fn an_error_from_any_call_is_reported_and_never_a_panic() {
                 );
             }
         }
+    }
+}
+
+#[test]
+fn a_low_clock_is_recorded_with_its_reason_for_the_right_gpu_or_without_nvml() {
+    for (variable, reason) in [
+        (("CUDA_VISIBLE_DEVICES", "0,1"), Some("HW_THERMAL_SLOWDOWN")),
+        (("CUDA_VISIBLE_DEVICES", "1,0"), Some("SW_POWER_CAP")),
+        (("STAND_IN_FAIL", "nvmlInit_v2,1"), None),
+    ] {
+        let (code, report) = report(CHASE, &[("STAND_IN_PEAK", "2000"), variable]);
+        let run = &report.runs[0];
+        assert_eq!((code, run.facts["chase.latency"].clock_mhz), (Some(0), Some(1000.0)));
+        assert_eq!(run.settings.get("throttled_by").map(String::as_str), reason);
+        assert!(run.warnings[0].message.contains("1000 MHz, of 2000"));
     }
 }

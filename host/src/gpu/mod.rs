@@ -8,6 +8,7 @@ mod constant;
 mod driver;
 mod info;
 mod kernel;
+mod nvml;
 mod peer;
 mod ptx;
 mod survey;

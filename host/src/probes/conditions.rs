@@ -42,11 +42,18 @@ pub fn steadily(
     }
 }
 
-/// Gives the clock of this moment to the facts that have just been measured.
+/// Gives the clock of this moment to the facts that have just been measured, and says what holds
+/// it down.
 fn record_clock(gpu: &Gpu, run: &mut Run) {
     let clock = LazyCell::new(|| gpu.clock_mhz().ok().map(f64::round));
     for fact in run.facts.values_mut().filter(|fact| fact.status == Status::Measured) {
         fact.clock_mhz = fact.clock_mhz.or_else(|| *clock);
+    }
+    if LazyCell::get(&clock).copied().flatten().is_some_and(|clock| clock < gpu.info().clock_mhz)
+        && let Ok(reasons) = gpu.info().throttle_reasons()
+        && !reasons.is_empty()
+    {
+        run.add_setting("throttled_by", reasons.join(","));
     }
 }
 

@@ -1,10 +1,11 @@
-//! A libcuda for tests. Its device memory is host memory, and it measures nothing.
+//! A libcuda, and an NVML, for tests. Its device memory is host memory, and it measures nothing.
 //!
 //! | Variable | Meaning |
 //! |---|---|
 //! | `CUDA_VISIBLE_DEVICES` | Which of two GPUs there are, and in what order |
 //! | `STAND_IN_SMS` | The SM ids |
 //! | `STAND_IN_CAPABILITY`, `STAND_IN_VERSION` | The major compute capability, and the driver's version |
+//! | `STAND_IN_PEAK` | The peak clock in MHz. The SMs run at 1,000 |
 //! | `STAND_IN_FAIL` | `cuInit,1` fails the first call of `cuInit`, and every later one |
 //! | `STAND_IN_LOG` | A file that gets the name of each call |
 
@@ -47,12 +48,14 @@ fn fails(name: &'static str) -> bool {
     wanted.split_once(',').is_some_and(|(call, from)| call == name && count >= from.parse().unwrap())
 }
 
-fn attribute(number: u32) -> u32 {
+fn attribute(number: u32, device: u32) -> u32 {
     match number {
         1 => 1024,
         8 | 9 | 81 | 97 => 48 << 10,
         10 => 32,
-        13 | 36 => 1_000_000,
+        13 => 1000 * numbers("STAND_IN_PEAK", "1000")[0],
+        33 => device,
+        36 => 1_000_000,
         16 => sms().len() as u32,
         37 => 256,
         38 => 1 << 18,
@@ -95,7 +98,7 @@ calls! {
     cuDeviceGet: (device: *mut u32, index: u32) { *device = gpus()[index as usize] }
     cuDeviceGetName: (name: *mut [u8; 9]) { *name = *b"Stand-in\0" }
     cuDeviceGetUuid_v2: (uuid: *mut [u8; 16], device: u32) { *uuid = [0xa0 + device as u8; 16] }
-    cuDeviceGetAttribute: (value: *mut u32, number: u32) { *value = attribute(number) }
+    cuDeviceGetAttribute: (value: *mut u32, number: u32, device: u32) { *value = attribute(number, device) }
     cuDeviceTotalMem_v2: (bytes: *mut usize) { *bytes = MEMORY }
     cuMemGetInfo_v2: (free: *mut usize, total: *mut usize) { (*free, *total) = (MEMORY, MEMORY) }
 
@@ -118,4 +121,13 @@ calls! {
         name: *const c_char, blocks: u32, _y: u32, _z: u32, _threads: u32, _ty: u32, _tz: u32, _shared: u32, _stream: u64,
         arguments: *const *const c_void
     ) { kernels::run(CStr::from_ptr(name).to_str().unwrap(), blocks, *arguments) }
+}
+
+// GPU 0 is too hot, and GPU 1 at its power cap.
+calls! {
+    nvmlInit_v2 | nvmlShutdown: () {}
+    nvmlDeviceGetHandleByPciBusId_v2: (address: *const c_char, device: *mut u64) {
+        *device = CStr::from_ptr(address).to_str().unwrap().split(':').nth(1).unwrap().parse().unwrap()
+    }
+    nvmlDeviceGetCurrentClocksThrottleReasons: (device: u64, reasons: *mut u64) { *reasons = [0x41, 0x04][device as usize] }
 }

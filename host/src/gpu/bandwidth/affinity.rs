@@ -23,8 +23,6 @@ impl Affinity {
 mod linux {
     use std::ffi::c_ulong;
 
-    use nvml_wrapper::Nvml;
-    use nvml_wrapper::error::NvmlError;
     use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
     use super::Affinity;
@@ -46,16 +44,14 @@ mod linux {
     impl Affinity {
         /// Asks NVML.
         pub fn of(gpu: &Info) -> Result<Self> {
-            let unknown = |error: NvmlError| Error::Unsupported(format!("NVML says: {error}"));
-            let (nvml, words) = (Nvml::init().map_err(unknown)?, CpuSet::MAX_CPU / WORD);
-            let device = nvml.device_by_pci_bus_id(gpu.pci_address.as_str()).map_err(unknown)?;
-            let (near, allowed) =
-                (device.cpu_affinity(words).map_err(unknown)?, sched_getaffinity(None).map_err(refused)?);
+            let words = CpuSet::MAX_CPU / WORD;
+            let near = gpu.ask_nvml(|device| device.cpu_affinity(words))?;
+            let allowed = sched_getaffinity(None).map_err(refused)?;
             let cpus: Vec<usize> = set_bits(&near).filter(|&cpu| allowed.is_set(cpu)).collect();
             if cpus.is_empty() {
                 return Err(Error::Unsupported("this process may use none of the nearest CPUs".into()));
             }
-            let nodes = device.memory_affinity(words, NODE_SCOPE).unwrap_or_default();
+            let nodes = gpu.ask_nvml(|device| device.memory_affinity(words, NODE_SCOPE)).unwrap_or_default();
             Ok(Self { node: set_bits(&nodes).next(), cpus })
         }
 
