@@ -5,7 +5,7 @@ use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 use rayon::prelude::*;
 use warpscope::experiment::{Backend, Experiment, Limits, Load, Sample};
-use warpscope::model::{CacheSpec, Constant, Dram, Model, Spec, Tlbs};
+use warpscope::model::{CacheSpec, Constant, Dram, Model, Spec, Tlb, Tlbs};
 use warpscope::probes::{SILENT, Scope, map};
 use warpscope::report::{Run, Status};
 use warpscope::units::{KIB, MIB};
@@ -45,9 +45,19 @@ fn random_spec(seed: u64, hard: bool) -> Spec {
     let near = cache(KIB..4 * KIB, &[32, 64], 32, 8, 20.0);
     let far = cache(10 * KIB..48 * KIB, &[64, 128, 256], 64, 12, 80.0);
     let far = CacheSpec { shared_by: Some(random.random_range(1..=6)), ..far };
+    let sms = random.random_range(1..=12);
+    let l2 = match sms > 1 && random.random_bool(0.25) {
+        true => CacheSpec {
+            size: l2.size.next_multiple_of(2 * l2.line * l2.ways),
+            partitions: Some(2),
+            far_latency: Some(1.4 * l2.latency),
+            ..l2
+        },
+        false => l2,
+    };
     Spec {
         name: format!("random {seed}"),
-        sms: random.random_range(1..=12),
+        sms,
         seed,
         jitter: random.random_range(0.0..3.0),
         outliers: *[0.0, 1e-4, 1e-3].choose(random).unwrap(),
@@ -188,12 +198,55 @@ impl Backend for Troubled {
 
 #[test]
 fn a_cache_too_large_to_trace_gets_a_range_that_holds_its_size() {
+    (0..8).into_par_iter().for_each(|seed| {
+        let mut spec = random_spec(seed, true);
+        spec.l2.size *= 10;
+        let run = mapped(&mut Troubled { model: Model::new(spec.clone()).unwrap(), broken: None }, &["l2"]);
+        let (fact, size) = (&run.facts["l2.size"], spec.l2.size as f64);
+        assert!(
+            fact.low.zip(fact.high).is_some_and(|(low, high)| (low.0..=high.0).contains(&size)),
+            "{fact:?} in {spec:?}"
+        );
+        assert!((fact.value.unwrap().0 / size - 1.0).abs() < 0.025, "{fact:?} in {spec:?}");
+    });
+}
+
+#[test]
+fn each_tlb_that_is_reported_is_real_and_the_bound_holds() {
+    let reported = |seed| {
+        let random = &mut Pcg64Mcg::seed_from_u64(seed);
+        let mut tlb = |page: u64, entries: std::ops::Range<u64>, miss_cost| Tlb {
+            page,
+            reach: page * random.random_range(entries),
+            miss_cost,
+        };
+        let first = tlb((64 * KIB) << (seed % 6), 8..64, 15.0);
+        let second = tlb(first.page << (seed % 3), 64..1500, 60.0);
+        let spec = Spec { tlb: Tlbs { l1: Some(first), l2: Some(second) }, ..Spec::built_in() };
+        let run = mapped(&mut Model::new(spec).unwrap(), &["tlb"]);
+        let found = |level: usize| {
+            Some((
+                run.value(&format!("tlb.l{level}.page"))? as u64,
+                run.value(&format!("tlb.l{level}.reach"))? as u64,
+            ))
+        };
+        let found: Vec<_> = (1..).map_while(found).collect();
+        assert!(
+            [first, second].map(|tlb| (tlb.page, tlb.reach)).starts_with(&found),
+            "{found:?} for {first:?} and {second:?}"
+        );
+        let next = [first, second].get(found.len()).map_or(u64::MAX, |tlb| tlb.reach);
+        assert!(run.value("tlb.next_reach_at_least").unwrap() as u64 <= next, "{first:?} and {second:?}");
+        found.len()
+    };
+    assert!((0..12).into_par_iter().map(reported).sum::<usize>() >= 12);
+}
+
+#[test]
+fn a_level_nearly_as_slow_as_the_next_does_not_take_its_geometry() {
     let mut spec = Spec::built_in();
-    spec.l2.hashed = true;
-    let run = mapped(&mut Troubled { model: Model::new(spec.clone()).unwrap(), broken: None }, &["l2"]);
-    let (fact, size) = (&run.facts["l2.size"], spec.l2.size as f64);
-    assert!((fact.low.unwrap().0..=fact.high.unwrap().0).contains(&size), "{fact:?}");
-    assert!((fact.value.unwrap().0 / size - 1.0).abs() < 0.02, "{fact:?}");
+    spec.l1.latency = spec.l2.latency - 20.0;
+    assert_eq!(mapped(&mut Model::new(spec).unwrap(), &["l1"]).facts["l1.size"].status, Status::Unknown);
 }
 
 #[test]

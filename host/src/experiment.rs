@@ -226,6 +226,7 @@ impl Experiment {
             Bytes(reach),
             name(self.space)
         );
+        require!(stride <= 1024 * GIB, "the stride is at most 1 TiB");
         require!(self.threads > 0, "a chase needs at least 1 thread");
         require!(loads > 0 && windows > 0, "a chase needs at least 1 load and 1 sample");
         require!(
@@ -295,7 +296,7 @@ impl Experiment {
 
     /// The number of links.
     pub fn link_count(&self) -> u32 {
-        self.footprint.div_ceil(self.stride) as u32
+        self.footprint.div_ceil(self.stride.max(1)).clamp(1, u32::MAX.into()) as u32
     }
 
     /// The memory that the chain needs.
@@ -323,6 +324,13 @@ impl Experiment {
     pub fn offset(&self, step: u64) -> u64 {
         self.chain(0).offset((step % u64::from(self.link_count())) as u32)
     }
+}
+
+/// Says that there is no such SM, unless `sms` has it.
+pub(crate) fn require_sm(sms: &[u32], sm: u32) -> Result<()> {
+    let (count, last) = (sms.len(), sms.last().unwrap_or(&0));
+    require!(sms.contains(&sm), "there is no SM {sm}: this device has {count}, with ids up to {last}");
+    Ok(())
 }
 
 /// The name that the command line has for a choice.

@@ -1,5 +1,7 @@
 //! Reads the banks of shared memory from its conflict curve.
 
+use std::collections::BTreeSet;
+
 /// Threads that load together.
 pub const WARP: u64 = 32;
 
@@ -15,8 +17,12 @@ pub struct Banks {
 impl Banks {
     /// The most different words that one bank must serve when a warp's loads are `stride` apart.
     pub fn conflicts(self, stride: u64) -> usize {
-        let mut words: Vec<u64> = (0..WARP).map(|lane| lane * stride / self.width).collect();
-        words.dedup();
+        self.conflicts_among((0..WARP).map(|lane| lane * stride))
+    }
+
+    /// The same for loads from these offsets.
+    pub fn conflicts_among(self, offsets: impl Iterator<Item = u64>) -> usize {
+        let words: BTreeSet<u64> = offsets.map(|offset| offset / self.width).collect();
         (0..self.count)
             .map(|bank| words.iter().filter(|&word| word % self.count == bank).count())
             .fold(1, usize::max)

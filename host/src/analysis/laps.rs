@@ -16,6 +16,12 @@ impl Laps {
         Self { cycles, links }
     }
 
+    /// Makes the loads up to `floor` endlessly slow, so that they count as no hits.
+    pub fn without(mut self, floor: f64) -> Self {
+        self.cycles.iter_mut().filter(|cycles| **cycles <= floor).for_each(|cycles| *cycles = f64::MAX);
+        self
+    }
+
     /// Every latency.
     pub fn cycles(&self) -> &[f64] {
         &self.cycles

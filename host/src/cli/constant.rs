@@ -90,7 +90,8 @@ impl Latency {
             step: or(self.step, stride),
         };
         let on_sm = |experiment| Experiment { sm: self.sm, ..experiment };
-        let experiments: Vec<_> = sweep.experiments(self.samples)?.into_iter().map(on_sm).collect();
+        let experiments: Vec<_> =
+            sweep.experiments(self.samples.saturating_mul(common.effort()))?.into_iter().map(on_sm).collect();
         chase::check(&experiments)?;
         common.in_scopes(|Scope { backend, run, center, .. }| {
             let points = chase::measure(*backend, &experiments, progress)?;

@@ -14,8 +14,6 @@ use super::Common;
 
 /// What to tell someone who has no GPU.
 pub const WITHOUT_A_GPU: &str = "These work without one: `warpscope --device model` maps a simulated GPU, and `warpscope transform --device cpu`.";
-/// How many times the samples `--thorough` takes.
-const THOROUGH: u32 = 4;
 
 /// The value of `--device`.
 #[derive(Clone, Debug, PartialEq)]
@@ -111,8 +109,11 @@ impl Common {
     /// Makes a run on each chosen device that can run experiments.
     pub(super) fn in_scopes(&self, probe: impl Fn(&mut Scope) -> Result<()>) -> Result<Report> {
         let in_scope = |backend: &mut dyn Backend, gpu: Option<&Gpu>, run: &mut Run| {
-            let effort = if self.thorough { THOROUGH } else { 1 };
-            probe(&mut Scope { center: self.center(), effort, ..Scope::new(backend, gpu, run) })
+            probe(&mut Scope {
+                center: self.center(),
+                effort: self.effort(),
+                ..Scope::new(backend, gpu, run)
+            })
         };
         let Some(DeviceChoice::Model(file)) = &self.device else {
             return self.on_gpus(|gpu, run| in_scope(&mut Chaser::new(gpu)?, Some(gpu), run));

@@ -104,6 +104,11 @@ struct Common {
 }
 
 impl Common {
+    /// How many times the usual samples to take.
+    fn effort(&self) -> u32 {
+        if self.thorough { 4 } else { 1 }
+    }
+
     fn center(&self) -> Center {
         if self.mean { Center::Mean } else { Center::Median }
     }

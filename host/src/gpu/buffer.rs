@@ -85,6 +85,7 @@ impl<T: Pod> Buffer<T> {
 
     /// Queues the driver's own copy of `source`, which has the same length.
     pub fn enqueue_copy_from(&mut self, source: &Self) -> Result<()> {
+        crate::error::require!(source.is_on(&self.gpu), "the two buffers belong to different GPUs");
         let stream = self.gpu.stream()?;
         // SAFETY: the host reaches either buffer only by calls that wait for the stream, freeing included.
         unsafe { self.bytes.async_copy_from(&source.bytes, stream) }.during("queue a copy")

@@ -11,10 +11,10 @@ use rand_pcg::Pcg64Mcg;
 pub use spec::{CacheSpec, CodeCache, Constant, Dram, Icache, Shared, Spec, Tlb, Tlbs};
 
 use self::memory::Memory;
-use crate::analysis::banks::Banks;
+use crate::analysis::banks::{Banks, WARP};
 use crate::error::require;
 use crate::experiment::{
-    Backend, CONSTANT_HALF, Experiment, Limits, Load, MAX_CONSTANT, Sample, Space, Warm,
+    Backend, CONSTANT_HALF, Experiment, Limits, Load, MAX_CONSTANT, Sample, Space, Warm, require_sm,
 };
 use crate::report::Device;
 use crate::{Error, Result};
@@ -58,17 +58,23 @@ impl Model {
             loads <= MAX_SIMULATED,
             "a model simulates at most {MAX_SIMULATED} links and loads together"
         );
-        let (sm, count) = (experiment.sm.unwrap_or(0), self.spec.sms);
-        for sm in experiment.neighbour.map(|neighbour| neighbour.sm).into_iter().chain([sm]) {
-            require!(sm < count, "there is no SM {sm}: this model has {count}");
-        }
+        let sm = experiment.sm.unwrap_or(0);
+        experiment
+            .neighbour
+            .map(|neighbour| neighbour.sm)
+            .into_iter()
+            .chain([sm])
+            .try_for_each(|sm| require_sm(&self.sms, sm))?;
         let lacks = |what: &str| Error::Unsupported(format!("this model has no {what}"));
         let runs_code = experiment.neighbour.is_some_and(|neighbour| neighbour.space == Space::Code);
         let cycles = match experiment.space {
             Space::Shared => {
                 let shared = self.spec.shared.ok_or_else(|| lacks("shared memory"))?;
                 let banks = Banks { count: shared.banks, width: shared.bank_width };
-                let conflicts = banks.conflicts(experiment.stride).min(experiment.threads as usize);
+                let (chain, threads) = (experiment.chain(0), experiment.threads);
+                let warp = (0..threads.min(WARP as u32))
+                    .map(|walker| chain.offset(chain.first_step(walker, threads)));
+                let conflicts = banks.conflicts_among(warp);
                 self.windows(experiment, |_| shared.latency + CONFLICT * (conflicts - 1) as f64)
             }
             _ if experiment.threads > 1 => {

@@ -132,7 +132,7 @@ impl Spec {
         let Self { sms, l1, l2, dram, .. } = *self;
         require!((1..=MAX_SMS).contains(&sms), "sms must be 1 to {MAX_SMS}");
         require!((0.0..=MAX_CYCLES).contains(&self.jitter), "jitter must be 0 to {MAX_CYCLES} cycles");
-        require!((0.0..=0.01).contains(&self.outliers), "outliers is a share of the loads, from 0 to 0.01");
+        require!((0.0..=0.005).contains(&self.outliers), "outliers is a share of the loads, from 0 to 0.005");
         l1.validate("l1", l2.latency)?;
         l2.validate("l2", dram.latency)?;
         require!(dram.latency <= MAX_CYCLES, "dram.latency must be at most {MAX_CYCLES} cycles");

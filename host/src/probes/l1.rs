@@ -33,12 +33,15 @@ pub fn probe(scope: &mut Scope) -> Result<()> {
     measure(scope, "l1", Load::Ca)
 }
 
-/// What a load that misses takes beyond a hit, on a chain of twice the size.
+/// What a load that misses takes beyond a hit, on a chain that L2 holds.
 fn miss_penalty(scope: &mut Scope, level: &Level) -> Result<Fact> {
     let [size, line] = ["size", "line"].map(|name| scope.known_size(&format!("{}.{name}", level.id)));
-    let chain = Experiment { loads: 1, windows: 4096 * scope.effort, ..level.spanning(2 * size?, line?) };
+    let chain = Experiment { loads: 1, windows: 4096 * scope.effort, ..level.spanning(size? * 5 / 4, line?) };
     let misses = scope.backend.run(chain)?.cycles.into_iter().filter(|&cycles| cycles > level.ceiling);
-    let penalties: Vec<f64> = misses.map(|cycles| cycles - level.latency.mean).collect();
+    let ceiling = super::l2::level(scope)?.ceiling;
+    let (penalties, beyond): (Vec<f64>, Vec<f64>) =
+        misses.map(|cycles| cycles - level.latency.mean).partition(|&penalty| penalty < ceiling);
+    settled!(10 * beyond.len() < penalties.len(), "what misses L1 misses L2 too");
     let penalty = typical(&penalties).ok_or_else(|| Error::Inconclusive("too few loads missed".into()))?;
     Ok(Fact::sampled(penalty, scope.center, Unit::Cycles))
 }

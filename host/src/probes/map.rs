@@ -7,7 +7,7 @@ use super::{
     topology, transform,
 };
 use crate::error::require;
-use crate::report::{Fact, Run, Status, Unit};
+use crate::report::{Fact, Run, Status, Unit, Warning};
 use crate::{Error, Result};
 
 /// A line of the registry.
@@ -75,7 +75,16 @@ impl Probe {
     /// Gives the reason that it stopped to the facts that it did not record.
     fn explain(&self, run: &mut Run, error: &Error) {
         let missing: Vec<&str> = self.facts().filter(|id| !run.facts.contains_key(*id)).collect();
-        for id in if missing.is_empty() { vec![self.group] } else { missing } {
+        if missing.is_empty() && matches!(Fact::from(error.clone()).status, Status::Unknown | Status::Skipped)
+        {
+            let message = format!("The probe of {} stopped early: {error}.", self.group);
+            return run
+                .warnings
+                .push(Warning { message, remedy: "Its facts stand, but a series may be missing.".into() });
+        }
+        // A failure needs a fact, to be seen in the exit code.
+        let fallback = format!("{}.probe", self.group);
+        for id in if missing.is_empty() { vec![fallback.as_str()] } else { missing } {
             run.add_fact(id, error.clone());
         }
     }

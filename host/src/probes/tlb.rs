@@ -65,13 +65,15 @@ impl Ruler {
         cost: f64,
         longest: u64,
     ) -> Result<Option<Tlb>> {
+        let widest = stride;
         let fits = |links: &[u64]| Ok(vec![self.excess(scope, stride, links[0])? < cost / 2.0]);
         let entries = search::last_passing::<Error>((links / 2, links), 1, 1, fits)?;
         // Below the page, links share entries.
-        while STRIDES.contains(&(stride / 2)) && self.excess(scope, stride / 2, entries + 1)? > cost / 4.0 {
+        while STRIDES.contains(&(stride / 2)) && self.excess(scope, stride / 2, entries + 1)? > NOTICEABLE {
             stride /= 2;
         }
-        if 2 * entries * stride > longest {
+        // With the first links already slower, two levels overflow between these lengths.
+        if 2 * entries * stride > longest || self.excess(scope, widest, entries)? > NOTICEABLE {
             return Ok(None);
         }
         let all = Self { timed: entries, ..*self };
@@ -91,6 +93,7 @@ impl Ruler {
 /// Records each level that shows, and how far beyond them none does.
 pub fn probe(scope: &mut Scope) -> Result<()> {
     let (size, line) = (scope.known_size("l2.size_per_sm")?, scope.known_size("l2.line")?);
+    settled!(size / line / 8 >= 8 * FEWEST_LINKS, "L2 has too few lines to hold a chain over many pages");
     let most_links: u64 = 1 << (size / line / 8).min(MOST_LINKS).ilog2();
     let longest = 1
         << scope
@@ -139,7 +142,7 @@ pub fn probe(scope: &mut Scope) -> Result<()> {
     );
 
     // A later level's pages are no smaller than an earlier one's.
-    let span = if links > most_links { longest } else { links / 2 * known_page };
+    let span = (links / 2 * known_page).min(longest);
     scope.run.add_fact("tlb.next_reach_at_least", Fact::exact(span, Unit::Bytes).from_series(CURVE));
     settled!(levels > 0, "no TLB shows a clean step within {}", Bytes(longest));
     Ok(())

@@ -72,10 +72,13 @@ impl Chaser {
         self.chase(plan, slots.len())?;
 
         // A job can miss its SM too, if the GPU turns away while the blocks arrive.
-        let Counters { claimed, longest_pause, .. } = self.counters.to_vec(1)?[0];
+        let Counters { claimed, idle, longest_pause, .. } = self.counters.to_vec(1)?[0];
         let missed = claimed != 0 && claimed as usize != plan.everything().count();
         if !self.gpu.was_left_alone(if missed { u32::MAX } else { longest_pause }) {
             return Ok(None);
+        }
+        if idle == 0 {
+            self.gpu.note_timing()?;
         }
         self.slots.read(0, &mut slots)?;
         let records = self.records.to_vec(plan.records)?;

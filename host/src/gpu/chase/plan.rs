@@ -4,7 +4,7 @@ use kernels_gpu::Address;
 use kernels_gpu::chase::{Chain, JOBS_PER_SM, Job, Record, flag, rival};
 
 use crate::error::require;
-use crate::experiment::{CODE_STEP, CONSTANT_HALF, Experiment, Limits, Load, Rival, Space, Warm};
+use crate::experiment::{CODE_STEP, CONSTANT_HALF, Experiment, Limits, Load, Rival, Space, Warm, require_sm};
 use crate::units::{Bytes, GIB, MIB};
 use crate::{Error, Result};
 
@@ -163,12 +163,7 @@ fn check(experiment: &Experiment, sms: &[u32], limits: Limits) -> Result<()> {
     experiment.validate()?;
     if let Some(sm) = experiment.sm {
         require!(experiment.space != Space::Remote, "the GPU chooses the SMs of a chase in remote memory");
-        require!(
-            sms.contains(&sm),
-            "there is no SM {sm}: this GPU has {}, with ids up to {}",
-            sms.len(),
-            sms[sms.len() - 1]
-        );
+        require_sm(sms, sm)?;
     }
     if let Some(Rival { load, bytes }) = experiment.rival {
         require!(

@@ -16,7 +16,7 @@ const STEP: u32 = 2048;
 const WORD: f64 = 4.0;
 /// The most warps in a block. More add nothing.
 const WARPS: u32 = 8;
-/// The sweep goes at least this far, however few SMs there are.
+/// The sweep goes at least this far, if that many blocks can run at once.
 const FEWEST_BLOCKS: u32 = 60;
 const SAMPLES: u32 = 3;
 
@@ -45,7 +45,7 @@ pub fn probe(scope: &mut Scope, progress: Progress) -> Result<()> {
             footprint: MAX_CONSTANT as u32,
             rounds: 16,
         };
-        let rates = (1..=most)
+        let rates = (1..=most.min(reader.most_blocks(threads)?))
             .map(|blocks| load_rate(&mut reader, Shape { blocks, threads }, pattern, scope.effort))
             .collect::<Result<Vec<_>>>()?;
         let fetched: Vec<Stats> =

@@ -115,10 +115,8 @@ fn under_pressure(scope: &mut Scope, quiet: &Level, fetch: u64) -> Result<()> {
     let size = size.ok_or_else(|| {
         Error::Inconclusive("code evicts from it, but code alone shows no cache of that size".into())
     });
-    scope.run.add_fact(
-        "const.l15.size",
-        size.map(|size| Fact::measured(size, Unit::Bytes).between(low, high).from_series(PRESSURE)),
-    );
+    let size = Fact::measured(size?, Unit::Bytes).between(low, high).from_series(PRESSURE);
+    scope.run.add_fact("const.l15.size", size);
     let line = beside(evicting).line(scope, fetch, MAX_CONSTANT).and_then(|line| line.certain());
     scope.run.add_fact(
         "const.l15.line",

@@ -2,12 +2,13 @@
 
 use super::sharing::Contest;
 use super::{caches, latency};
-use crate::Result;
 use crate::analysis::Stats;
-use crate::error::require;
-use crate::experiment::{CODE_STEP, CONSTANT_HALF, Experiment, MAX_CODE, MAX_CONSTANT, Neighbour, Space};
+use crate::experiment::{
+    CODE_STEP, CONSTANT_HALF, Experiment, MAX_CODE, MAX_CONSTANT, Neighbour, Space, require_sm,
+};
 use crate::probes::{Progress, Scope, chase, icache, map};
 use crate::report::{Fact, Run, Series, Unit};
+use crate::{Error, Result};
 
 const LEVELS: [&str; 2] = ["const.l1", "const.l15"];
 
@@ -73,15 +74,10 @@ fn surveyed(
     progress: Progress,
     experiment: impl FnOnce(&mut Scope, &Placements, &mut Run) -> Result<()>,
 ) -> Result<()> {
-    let sms = scope.backend.sms();
-    for sm in pairs.iter().flat_map(|&(timed, other)| [timed, other]) {
-        require!(
-            sms.contains(&sm),
-            "there is no SM {sm}: this device has {}, with ids up to {}",
-            sms.len(),
-            sms[sms.len() - 1]
-        );
-    }
+    pairs
+        .iter()
+        .flat_map(|&(timed, other)| [timed, other])
+        .try_for_each(|sm| require_sm(scope.backend.sms(), sm))?;
     let mut survey = Run::default();
     let mut known = Scope { backend: scope.backend, run: &mut survey, ..*scope };
     map::map(&mut known, &[if pairs.is_empty() { "topology" } else { "const" }], progress)?;
@@ -97,7 +93,14 @@ fn surveyed(
     for (name, (timed, other)) in &placements {
         scope.run.add_setting(name, format!("{timed},{other}"));
     }
-    experiment(&mut known, &placements, scope.run)
+    match experiment(&mut known, &placements, scope.run) {
+        // What was found before the curves stands.
+        Err(error @ Error::Inconclusive(_)) => {
+            scope.run.add_fact("constant.curves", error);
+            Ok(())
+        }
+        outcome => outcome,
+    }
 }
 
 /// The first SM with itself, and with the first other SM at each distance that is known.

@@ -1,7 +1,7 @@
 //! The size of a cache, to the line where that can be had, and its ways.
 
-use super::level::Level;
-use crate::analysis::{Laps, median, quantile, search, share_above};
+use super::level::{Level, SAMPLED, TOO_CLOSE};
+use crate::analysis::{Laps, median, quantile, search};
 use crate::error::settled;
 use crate::experiment::{Experiment, Order, Warm};
 use crate::probes::Scope;
@@ -10,6 +10,8 @@ use crate::{Error, Result};
 
 /// Laps that each footprint is timed for.
 const LAPS: u32 = 6;
+/// With fewer lines, a random half of them may well overflow a cache as all of them do.
+const FEWEST_LINES: u64 = 32;
 /// Times that a search starts again, from a footprint that overflowed and then turned out to fit.
 const RETRIES: usize = 8;
 
@@ -68,7 +70,8 @@ impl Level {
         Ok(())
     }
 
-    /// Every load of some laps round chains of so many lines.
+    /// Every load of some laps round chains of so many lines. One that a nearer level served counts
+    /// as a miss, since it shows nothing of this level.
     pub(super) fn trace(&self, scope: &mut Scope, line: u64, counts: &[u64]) -> Result<Vec<Laps>> {
         settled!(
             counts.iter().all(|count| count * line <= self.reach(scope)),
@@ -80,7 +83,7 @@ impl Level {
             traces
                 .extend(scope.laps_of(together.iter().map(|count| self.spanning(count * line, line)), laps)?);
         }
-        Ok(traces)
+        Ok(traces.into_iter().map(|laps| laps.without(self.floor)).collect())
     }
 
     /// Bisects for the most lines that fit, timing every load.
@@ -96,8 +99,8 @@ impl Level {
     ) -> Result<Edge> {
         let (ceiling, baseline) = (self.ceiling, self.trace(scope, line, &[below; 4])?);
         settled!(
-            baseline.iter().all(|laps| share_above(laps.cycles(), self.floor) > 0.99),
-            "a nearer level holds part of it"
+            median(baseline[0].cycles()) <= self.latency.max + self.slack(baseline[0].cycles().len()),
+            "{TOO_CLOSE}"
         );
         let clean =
             baseline.iter().map(|laps| laps.clean_share(ceiling)).sum::<f64>() / baseline.len() as f64;
@@ -129,6 +132,10 @@ impl Level {
                     }
                     if ways.is_err() {
                         settled!(quiet, "noise hides the first miss, and replacement is not LRU");
+                        settled!(
+                            fetch == line || lines >= FEWEST_LINES,
+                            "it has too few lines to be sure of their size"
+                        );
                         self.check_full(scope, line, lines)?;
                     }
                     return Ok(Edge::exact(lines, line, ways));
@@ -183,7 +190,9 @@ impl Level {
                 seed,
                 ..self.spanning(lines * line, line)
             };
-            let shares = self.miss_shares(scope, (0..fills).map(fill))?;
+            let loads = SAMPLED.min(lines as u32 / 64);
+            let shares =
+                self.miss_shares_of(scope, (0..fills * scope.effort * SAMPLED / loads).map(fill), loads)?;
             Ok(shares.iter().map(|missed| (1.0 - missed) * lines as f64).collect::<Vec<_>>())
         };
         let (counts, check) = (held(rough_lines * 5 / 4, 15)?, median(&held(rough_lines * 7 / 4, 5)?));

@@ -1,6 +1,6 @@
 //! A cache level: telling its hits from its misses, and what follows from their share alone.
 
-use crate::analysis::{Stats, granularity, search, share_above};
+use crate::analysis::{Stats, granularity, median, search, share_above};
 use crate::error::settled;
 use crate::experiment::{Experiment, MAX_CONSTANT, Space, Warm};
 use crate::probes::{Scope, chase};
@@ -9,10 +9,12 @@ use crate::units::{Bytes, GIB, KIB};
 use crate::{Error, Result};
 
 /// Loads that a share of misses is taken from.
-const SAMPLED: u32 = 2048;
+pub const SAMPLED: u32 = 2048;
 /// The share of misses at which a chain plainly overflows. It is under half because a miss in a
 /// near partition can be as fast as a hit in a far one.
 const OVERFLOWING: f64 = 0.35;
+
+pub const TOO_CLOSE: &str = "the next level is too nearly as fast to tell them apart";
 
 /// A cache, as one kind of load sees it.
 #[derive(Clone, Debug)]
@@ -27,6 +29,8 @@ pub struct Level {
     pub ceiling: f64,
     /// The latency of each link that hit.
     pub latency: Stats,
+    /// The standard deviation of a hit.
+    pub jitter: f64,
     /// How many of its experiments can run at once without disturbing each other.
     pub fan_out: usize,
 }
@@ -62,7 +66,7 @@ impl Level {
             format!("{id}.hits"),
             chase::histogram(&format!("{id}: hits by latency"), laps.cycles()),
         );
-        Ok(Self { id: id.into(), chain, floor, ceiling, latency, fan_out: 1 })
+        Ok(Self { id: id.into(), chain, floor, ceiling, latency, jitter: laps.jitter(), fan_out: 1 })
     }
 
     /// The first level that loads like those of `chain` meet.
@@ -74,6 +78,12 @@ impl Level {
     pub fn latency_fact(&self) -> Fact {
         let Stats { mean, min, max, .. } = self.latency;
         Fact::measured(mean, Unit::Cycles).between(min, max).from_series(format!("{}.hits", self.id))
+    }
+
+    /// How far the median of so many hits can be from that of others. Beyond that, some were served
+    /// by a slower level that is too close to count as a miss.
+    pub fn slack(&self, loads: usize) -> f64 {
+        1.0 + 0.04 * self.latency.mean + 8.0 * self.jitter / (loads as f64).sqrt()
     }
 
     /// The largest footprint to try.
@@ -95,7 +105,16 @@ impl Level {
         scope: &mut Scope,
         chains: impl IntoIterator<Item = Experiment>,
     ) -> Result<Vec<f64>> {
-        let windows = SAMPLED * scope.effort;
+        self.miss_shares_of(scope, chains, SAMPLED * scope.effort)
+    }
+
+    /// The same, from samples of `windows` loads.
+    pub fn miss_shares_of(
+        &self,
+        scope: &mut Scope,
+        chains: impl IntoIterator<Item = Experiment>,
+        windows: u32,
+    ) -> Result<Vec<f64>> {
         let batch: Vec<_> =
             chains.into_iter().map(|chain| Experiment { loads: 1, windows, ..chain }).collect();
         let mut shares = Vec::new();
@@ -119,10 +138,15 @@ impl Level {
             format!("{}.cold", self.id),
             Series::new(format!("{}: first reads", self.id), columns, rows),
         );
-        let loads = granularity(cold.cycles(), self.ceiling);
-        loads
-            .map(|loads| loads as u64 * STRIDE)
-            .ok_or_else(|| Error::Inconclusive("first reads do not miss at a steady distance".into()))
+        let period = granularity(cold.cycles(), self.ceiling)
+            .ok_or_else(|| Error::Inconclusive("first reads do not miss at a steady distance".into()))?;
+        let phase = |first: usize| {
+            median(&cold.cycles()[first..].iter().step_by(period).copied().collect::<Vec<_>>())
+        };
+        let hits: Vec<f64> = (1..period).map(phase).filter(|&latency| latency > self.floor).collect();
+        let slack = self.slack(cold.cycles().len() / period);
+        settled!(hits.iter().all(|latency| (latency - hits[0]).abs() <= slack), "{TOO_CLOSE}");
+        Ok(period as u64 * STRIDE)
     }
 
     /// A footprint just above the size: the first, to within some percent, that plainly overflows.
