@@ -383,6 +383,11 @@ pub trait Backend {
     /// different SMs, so experiments that would disturb each other go in separate batches.
     fn run_batch(&mut self, batch: &[Experiment]) -> Result<Vec<Sample>>;
 
+    /// Gives back the memory that it keeps between experiments.
+    fn release(&mut self) -> Result<()> {
+        Ok(())
+    }
+
     /// Runs one experiment with the device to itself.
     fn run(&mut self, experiment: Experiment) -> Result<Sample> {
         Ok(self.run_batch(&[experiment])?.swap_remove(0))

@@ -10,6 +10,8 @@ mod transform;
 
 use std::io::Write;
 use std::process::ExitCode;
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
 
 use clap::builder::PossibleValuesParser;
 use clap::{Args, Parser, Subcommand};
@@ -152,10 +154,14 @@ fn run(cli: &Cli) -> Result<Report> {
         .format(|out, record| writeln!(out, "{}", record.args()))
         .init();
     common.outputs.check()?;
-    // The first Ctrl-C ends the measuring and saves what there is. A second ends the process.
-    _ = ctrlc::set_handler(|| match warpscope::is_interrupted() {
-        false => warpscope::interrupt(),
-        true => std::process::exit(INTERRUPTED.into()),
+    // Ctrl-C ends the measuring and saves what there is. A later one ends the process, but some
+    // programs, such as `timeout`, send two at once.
+    let first = OnceLock::new();
+    _ = ctrlc::set_handler(move || {
+        warpscope::interrupt();
+        if first.get_or_init(Instant::now).elapsed() > Duration::from_secs(1) {
+            std::process::exit(INTERRUPTED.into());
+        }
     });
 
     // indicatif draws only on a terminal.

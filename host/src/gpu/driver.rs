@@ -97,7 +97,7 @@ pub trait During<T> {
 
 impl<T> During<T> for CudaResult<T> {
     fn during(self, action: &'static str) -> Result<T> {
-        self.map_err(|error| Error::Driver { action, cause: error.to_string() })
+        self.map_err(|error| Error::Driver { action, cause: error.to_string().replace('"', "") })
     }
 }
 

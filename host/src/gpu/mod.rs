@@ -54,6 +54,7 @@ struct Inner {
     module: Module,
     filler: OnceLock<Module>,
     stream: Stream,
+    left_to_others: OnceLock<usize>,
     company: Mutex<company::Company>,
     // Last, so that it outlives what was made in it.
     context: Context,
@@ -83,6 +84,7 @@ impl Gpu {
                 module,
                 filler: OnceLock::new(),
                 stream,
+                left_to_others: OnceLock::new(),
                 company: Mutex::default(),
                 context,
             }),
@@ -100,11 +102,11 @@ impl Gpu {
         self.0.ptx
     }
 
-    /// The bytes that one more allocation may take. A tenth of what is free is left to others.
+    /// The bytes that may still be allocated. A tenth of what was free at first is left to others.
     pub fn spare_memory(&self) -> Result<u64> {
         self.bind()?;
         let (free, _total) = cust::memory::mem_get_info().during("say how much memory is free")?;
-        Ok(free as u64 / 10 * 9)
+        Ok(free.saturating_sub(*self.0.left_to_others.get_or_init(|| free / 10)) as u64)
     }
 
     /// Waits for everything that is queued.

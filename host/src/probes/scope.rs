@@ -27,8 +27,9 @@ impl<'a> Scope<'a> {
         Self { backend, gpu, run, center: Center::default(), effort: 1 }
     }
 
-    /// The GPU, or the reason to skip a probe that needs one.
-    pub fn gpu(&self) -> Result<&'a Gpu> {
+    /// The GPU, with all its memory, or the reason to skip a probe that needs one.
+    pub fn gpu(&mut self) -> Result<&'a Gpu> {
+        self.backend.release()?;
         self.gpu.ok_or_else(|| Error::Unsupported("a model has only latencies".into()))
     }
 

@@ -100,7 +100,7 @@ pub fn probe(scope: &mut Scope) -> Result<()> {
             .backend
             .limits()
             .memory
-            .unwrap_or(u64::MAX)
+            .map_or(u64::MAX, |spare| spare / 2)
             .min(LONGEST_SPAN)
             .min(most_links * STRIDES.end())
             .ilog2();

@@ -75,6 +75,7 @@ impl Chaser {
         let Counters { claimed, idle, longest_pause, .. } = self.counters.to_vec(1)?[0];
         let missed = claimed != 0 && claimed as usize != plan.everything().count();
         if !self.gpu.was_left_alone(if missed { u32::MAX } else { longest_pause }) {
+            log::info!("a launch was paused for {longest_pause} ns, with {claimed} of its jobs placed");
             return Ok(None);
         }
         if idle == 0 {

@@ -102,6 +102,11 @@ impl Backend for Chaser {
         self.gpu.clusters(size)
     }
 
+    fn release(&mut self) -> Result<()> {
+        (self.arena, self.scrubber) = (Buffer::zeroed(&self.gpu, 0)?, Buffer::zeroed(&self.gpu, 0)?);
+        Ok(())
+    }
+
     fn run_batch(&mut self, batch: &[Experiment]) -> Result<Vec<Sample>> {
         let mut samples = Vec::with_capacity(batch.len());
         while samples.len() < batch.len() {

@@ -40,7 +40,7 @@ impl Contest {
             footprint: own,
             stride,
             loads: 1,
-            windows: 512,
+            windows: 1024,
             ..Experiment::default()
         };
         Self { chain, space, footprint }
@@ -70,21 +70,24 @@ impl Contest {
     /// Which of `sms` share the level with `other`. The neighbour's own SM surely does, and shows
     /// what sharing looks like.
     pub fn sharers(&self, scope: &mut Scope, sms: &[u32], other: u32) -> Result<Vec<u32>> {
-        let mut everyone: Vec<u32> = sms.iter().copied().filter(|&sm| sm != other).collect();
-        everyone.push(other);
-        let slowdowns = self.slowdowns(scope, &everyone, other)?;
-        let control = slowdowns[everyone.len() - 1] - 1.0;
+        const UNTOUCHED: f64 = 0.08;
+        const SLOWED: f64 = 0.5;
+        let control = self.slowdowns(scope, &[other], other)?[0] - 1.0;
         settled!(control > 0.15, "a neighbour does not slow even its own SM, so the test says nothing");
-        let shares: Vec<f64> = slowdowns.iter().map(|slowdown| (slowdown - 1.0) / control).collect();
-        settled!(
-            shares.iter().all(|share| !(0.3..0.5).contains(share)),
-            "an SM is neither slowed nor left alone by a neighbour"
-        );
-        Ok(sms
-            .iter()
-            .copied()
-            .filter(|sm| everyone.iter().zip(&shares).any(|(id, share)| id == sm && *share >= 0.5))
-            .collect())
+        let mut sharers = Vec::new();
+        for (&sm, slowdown) in sms.iter().zip(self.slowdowns(scope, sms, other)?) {
+            let mut share = (slowdown - 1.0) / control;
+            // SMs that chase together fetch lines for each other, so a doubtful one is tried alone.
+            if (UNTOUCHED..SLOWED).contains(&share) {
+                share = (self.slowdowns(scope, &[sm], other)?[0] - 1.0) / control;
+                settled!(
+                    !(UNTOUCHED..SLOWED).contains(&share),
+                    "SM {sm} is neither slowed nor left alone by a neighbour"
+                );
+            }
+            sharers.extend((share >= SLOWED || sm == other).then_some(sm));
+        }
+        Ok(sharers)
     }
 }
 
@@ -95,7 +98,7 @@ pub fn probe(scope: &mut Scope) -> Result<()> {
     Ok(())
 }
 
-/// Every SM chases while one SM disturbs, so a group takes two launches, however large it is.
+/// Every SM chases while one SM disturbs, so a group takes a few launches, however large it is.
 fn map(scope: &mut Scope) -> Result<Groups> {
     let (contest, sms) = (Contest::for_level(scope, "const.l15")?, scope.backend.sms().to_vec());
     let mut groups = Groups::new();
