@@ -30,6 +30,11 @@ impl Gpu {
         self.company().disturbances
     }
 
+    /// Whether compute-sanitizer started this process. It pauses kernels itself, and slows them.
+    pub fn is_instrumented(&self) -> bool {
+        std::env::var_os("NV_SANITIZER_INJECTION_PORT_BASE").is_some()
+    }
+
     /// Whether another program was busy around any timing since the last call.
     pub fn timings_were_spoilt(&self) -> bool {
         // A driver that fails here has failed the timings too.
@@ -47,8 +52,9 @@ impl Gpu {
 
     /// Whether a kernel that was kept from running for `nanoseconds` was left alone.
     pub(super) fn was_left_alone(&self, nanoseconds: u32) -> bool {
-        self.company().disturbances += u32::from(nanoseconds > PAUSE);
-        nanoseconds <= PAUSE
+        let paused = nanoseconds > PAUSE && !self.is_instrumented();
+        self.company().disturbances += u32::from(paused);
+        !paused
     }
 
     /// Fails if another program takes the GPU twice running. Once could spoil only one sample.

@@ -59,6 +59,11 @@ fn record_clock(gpu: &Gpu, run: &mut Run) {
 
 /// Warns of what a reader of a finished run should know.
 pub fn warn(gpu: &Gpu, run: &mut Run) {
+    if gpu.is_instrumented() {
+        let message =
+            "compute-sanitizer is attached, so these timings are of its code and not of the GPU.".into();
+        run.warnings.push(Warning { message, remedy: "Measure without it.".into() });
+    }
     if let seen @ 1.. = gpu.disturbances() {
         let message = format!(
             "Another program took the GPU {seen} times. What it interrupted was measured again, or left unknown."
