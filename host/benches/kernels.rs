@@ -1,17 +1,27 @@
 //! criterion benchmarks. GPU times come from events and cycle counters, not from the wall clock.
 
+use std::any::type_name;
+use std::cell::LazyCell;
 use std::hint::black_box;
 use std::time::Duration;
 
 use criterion::{BenchmarkId, Criterion, Throughput};
-use warpscope::experiment::{Backend, Experiment, Load, Space};
-use warpscope::glam::Vec4;
-use warpscope::gpu::{Chaser, Gpu, Variant};
-use warpscope::probes::transform::Bench;
-use warpscope::transform::{BYTES_PER_VERTEX, Workload, cpu};
+use warpscope::analysis::{Laps, Stats, groups};
+use warpscope::experiment::{Backend, Experiment, Load, Space, name};
+use warpscope::glam::{DVec4, Vec4};
+use warpscope::gpu::{Chaser, Gpu, Launch, Variant};
+use warpscope::model::{Model, Spec};
+use warpscope::probes::map::map;
+use warpscope::probes::transform::{Bench, threaded_copy};
+use warpscope::probes::{SILENT, Scope};
+use warpscope::report::Run;
+use warpscope::transform::{Operands, Vertex, Workload, bytes_per_vertex, cpu};
 
-fn throughput(vertices: usize) -> Throughput {
-    Throughput::BytesDecimal(vertices as u64 * BYTES_PER_VERTEX as u64)
+/// Vertices, from 1 Ki to 128 Mi. The CPU leaves the last out.
+const SIZES: [usize; 5] = [1 << 10, 1 << 15, 1 << 20, 1 << 24, 1 << 27];
+
+fn throughput<V: Vertex>(count: usize, stores: bool) -> Throughput {
+    Throughput::BytesDecimal(count as u64 * bytes_per_vertex::<V>(stores))
 }
 
 /// The total of `iterations` times, each in microseconds.
@@ -19,35 +29,68 @@ fn total(iterations: u64, mut time: impl FnMut() -> f64) -> Duration {
     Duration::from_secs_f64((0..iterations).map(|_| time()).sum::<f64>() / 1e6)
 }
 
-fn transform_on_cpu(criterion: &mut Criterion) {
-    let mut group = criterion.benchmark_group("transform/cpu");
-    for count in [1 << 10, 1 << 20, 1 << 24] {
-        let workload = Workload::new(count, 1);
-        let (mut input, mut output) = (vec![Vec4::ZERO; count], vec![Vec4::ZERO; count]);
-        workload.fill(0, &mut input);
-        group.throughput(throughput(count)).bench_function(BenchmarkId::from_parameter(count), |bencher| {
-            bencher.iter(|| cpu::transform(workload.matrix, black_box(&input), &mut output));
-        });
+fn transform_on_cpu<V: Vertex>(criterion: &mut Criterion) {
+    let mut group = criterion.benchmark_group(format!("transform/cpu/{}", type_name::<V::Scalar>()));
+    for &count in &SIZES[..4] {
+        let workload = Workload::<V>::new(count, 1);
+        // Each benchmark sets up on first use, so that one that a filter leaves out costs nothing.
+        let mut vertices = LazyCell::new(|| (workload.vertices().unwrap(), vec![V::zeroed(); count]));
+        for (name, stores) in [("fused", true), ("minimum", false)] {
+            group.throughput(throughput::<V>(count, stores)).bench_function(
+                BenchmarkId::new(name, count),
+                |bencher| {
+                    let (input, output) = &mut *vertices;
+                    bencher.iter(|| {
+                        cpu::transform(
+                            workload.matrix,
+                            black_box(Operands::new(&input[..], stores.then_some(output))),
+                        )
+                    });
+                },
+            );
+        }
+        group.throughput(throughput::<V>(count, true)).bench_function(
+            BenchmarkId::new("copy", count),
+            |bencher| {
+                let (input, output) = &mut *vertices;
+                bencher.iter(|| threaded_copy(black_box(input), output));
+            },
+        );
     }
 }
 
-fn transform_on_gpu(criterion: &mut Criterion, gpu: &Gpu) {
-    const QUEUED: &str = "launches queue, unless a profiler is attached";
-    let mut group = criterion.benchmark_group("transform/gpu");
-    for count in [1 << 20, 1 << 24, 1 << 27] {
-        let mut bench = Bench::new(gpu, Workload::new(count, 1)).unwrap();
-        group.throughput(throughput(count)).bench_function(BenchmarkId::new("copy", count), |bencher| {
-            bench.copy_time().unwrap();
-            bencher.iter_custom(|iterations| total(iterations, || bench.copy_time().unwrap().expect(QUEUED)));
-        });
-        for (name, variant) in [("fused", Variant::Fused), ("blocked", Variant::Blocked)] {
-            let shape = bench.shape(variant, None, None).unwrap();
-            bench.check(variant, shape).unwrap();
-            group.bench_function(BenchmarkId::new(name, count), |bencher| {
-                bencher.iter_custom(|iterations| {
-                    total(iterations, || bench.transform_time(variant, shape).unwrap().expect(QUEUED))
-                });
+fn transform_on_gpu<V: Vertex>(criterion: &mut Criterion, gpu: &Gpu) {
+    let title = format!("transform/gpu/{}", type_name::<V::Scalar>());
+    let mut group = criterion.benchmark_group(&title);
+    type Time<'a, V> = fn(&mut Bench<'a, V>) -> warpscope::Result<Option<f64>>;
+    let (transform, copy): (Time<V>, Time<V>) = (Bench::transform_time, Bench::copy_time);
+    for count in SIZES {
+        if count as u64 * bytes_per_vertex::<V>(true) > gpu.spare_memory().unwrap() {
+            eprintln!("Left out {title}/*/{count}: the GPU has too little memory.");
+            continue;
+        }
+        for (label, variant, stores, time) in [
+            (name(Variant::Fused), Variant::Fused, true, transform),
+            (name(Variant::Blocked), Variant::Blocked, true, transform),
+            ("minimum".into(), Variant::Fused, false, transform),
+            ("copy".into(), Variant::Fused, true, copy),
+        ] {
+            let mut bench = LazyCell::new(|| {
+                let mut bench = Bench::new(gpu, Workload::new(count, 1), stores).unwrap();
+                bench.select(Launch { variant, ..Launch::default() }).unwrap();
+                bench.check().and(bench.copy_time()).unwrap();
+                bench
             });
+            let mut sample =
+                || time(&mut bench).unwrap().expect("launches queue, unless a profiler is attached");
+            // An iteration is the mean of a run of launches.
+            group.throughput(throughput::<V>(count, stores)).bench_function(
+                BenchmarkId::new(label, count),
+                |bencher| {
+                    sample();
+                    bencher.iter_custom(|iterations| total(iterations, &mut sample));
+                },
+            );
         }
     }
 }
@@ -56,6 +99,7 @@ fn transform_on_gpu(criterion: &mut Criterion, gpu: &Gpu) {
 fn chase(criterion: &mut Criterion, gpu: &Gpu) {
     let mut chaser = Chaser::new(gpu).unwrap();
     let mut group = criterion.benchmark_group("chase");
+    group.throughput(Throughput::Elements(1));
     let small = Experiment { footprint: 1024, loads: 2048, windows: 1, ..Experiment::default() };
     for (name, experiment) in [
         ("shared", Experiment { space: Space::Shared, ..small }),
@@ -73,15 +117,39 @@ fn chase(criterion: &mut Criterion, gpu: &Gpu) {
     }
 }
 
+/// The analysis on its own, and a search that uses it from end to end on the model.
+fn analysis(criterion: &mut Criterion) {
+    const LINKS: usize = 2048;
+    let noisy =
+        |load: usize| 32.0 + (load * 7919 % 13) as f64 + if load.is_multiple_of(4) { 250.0 } else { 0.0 };
+    let trace: Vec<f64> = (0..8 * LINKS).map(noisy).collect();
+    let laps = Laps::new(trace.clone(), LINKS, 0);
+    let mut group = criterion.benchmark_group("analysis");
+    group.throughput(Throughput::Elements(trace.len() as u64));
+    group.bench_function("stats", |bencher| bencher.iter(|| Stats::of(black_box(&trace))));
+    group.bench_function("latencies", |bencher| bencher.iter(|| black_box(&laps).latencies()));
+    group.bench_function("divide", |bencher| bencher.iter(|| groups::divide(black_box(&trace))));
+    group.throughput(Throughput::Elements(1)).bench_function("map_l1_of_model", |bencher| {
+        bencher.iter(|| {
+            let (mut model, mut run) = (Model::new(Spec::built_in()).unwrap(), Run::default());
+            map(&mut Scope::new(&mut model, None, &mut run), &["l1"], SILENT).unwrap();
+            run
+        });
+    });
+}
+
 fn main() {
     let brief = Criterion::default()
         .warm_up_time(Duration::from_millis(200))
         .measurement_time(Duration::from_secs(1));
     let mut criterion = brief.sample_size(20).configure_from_args();
-    transform_on_cpu(&mut criterion);
+    transform_on_cpu::<Vec4>(&mut criterion);
+    transform_on_cpu::<DVec4>(&mut criterion);
+    analysis(&mut criterion);
     match Gpu::open(0) {
         Ok(gpu) => {
-            transform_on_gpu(&mut criterion, &gpu);
+            transform_on_gpu::<Vec4>(&mut criterion, &gpu);
+            transform_on_gpu::<DVec4>(&mut criterion, &gpu);
             chase(&mut criterion, &gpu);
         }
         Err(error) => eprintln!("Left out transform/gpu and chase: {error}."),

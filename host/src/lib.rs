@@ -19,5 +19,5 @@ pub mod transform;
 pub mod units;
 
 pub use error::{Error, Result};
-pub use glam;
 pub use interrupt::{interrupt, is_interrupted};
+pub use {cust, glam};

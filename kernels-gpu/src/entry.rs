@@ -34,7 +34,7 @@ impl<P> Entry<P> {
 /// Attributes after the `=` apply to the function alone.
 macro_rules! kernel {
     ($(#[$doc:meta])* $entry:ident = $($function:tt)*) => {
-        kernel!(@Main $(#[$doc])* $entry = #[cfg(not(feature = "filler"))] $($function)*);
+        kernel!(@Main $(#[$doc])* $entry = #[cfg(not(any(feature = "filler", feature = "specimens")))] $($function)*);
     };
     ($(#[$doc:meta])* $entry:ident in Filler = $($function:tt)*) => {
         kernel!(@Filler $(#[$doc])* $entry = #[cfg(feature = "filler")] $($function)*);

@@ -7,8 +7,9 @@
 
 #![cfg_attr(not(test), no_std)]
 #![cfg_attr(target_arch = "nvptx64", feature(abi_ptx, asm_experimental_arch, stdarch_nvptx))]
-// The filler module has one kernel, and no use for what the others are made of.
-#![cfg_attr(feature = "filler", allow(dead_code, unused_imports))]
+#![cfg_attr(all(target_arch = "nvptx64", feature = "specimens"), feature(core_float_math))]
+// The other modules have no use for what the main one's kernels are made of.
+#![cfg_attr(any(feature = "filler", feature = "specimens"), allow(dead_code, unused_imports))]
 
 #[macro_use]
 mod entry;
@@ -20,6 +21,9 @@ pub mod constant;
 pub mod device;
 pub mod harness;
 pub mod hash;
+pub mod relay;
+#[cfg(all(target_arch = "nvptx64", feature = "specimens"))]
+pub mod specimens;
 pub mod transform;
 
 pub use entry::{Address, Entry, Module};

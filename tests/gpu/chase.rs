@@ -111,3 +111,12 @@ fn latency_is_the_same_timed_alone_or_together_and_rises_with_the_level() {
         assert!(latencies.is_sorted_by(|near, far| near * 1.3 < *far), "{latencies:?}");
     }
 }
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_relay_counts_every_round() {
+    for gpu in each_module() {
+        assert!(gpu.time_relay(64, 1000).unwrap() >= 1000);
+        assert!(gpu.time_relay(33, 10).is_err());
+    }
+}

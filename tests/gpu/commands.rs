@@ -49,6 +49,23 @@ fn the_gpu_and_the_cpu_find_the_same_minimum() {
     };
     assert_eq!(minimum(""), minimum("--device cpu"));
     assert_eq!(minimum("--variant blocked"), minimum("--device cpu"));
+    assert_eq!(minimum("--type f64 --minimum-only"), minimum("--type f64 --device cpu"));
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn all_gpus_and_the_cpu_write_the_same_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = |name: &str| folder.path().join(name).display().to_string();
+    stdout(&format!("transform --device cpu --vertices 500001 --output {}", path("in.npy")));
+    let [gpus, cpu] = ["all", "cpu"].map(|device| {
+        let (input, output) = (path("in.npy"), path(device));
+        let options = format!("--input {input} --output {output} --matrix {}", ["0.1,-2,3,7"; 4].join(","));
+        let index =
+            report(&format!("transform --device {device} {options}")).runs[0].value("transform.index");
+        (index.unwrap(), std::fs::read(output).unwrap())
+    });
+    assert!(gpus == cpu);
 }
 
 #[test]

@@ -1,52 +1,100 @@
-//! The transform kernels, against the CPU.
+//! The transform on the GPU, against the CPU.
 
-use warpscope::glam::{Mat4, Vec4};
-use warpscope::gpu::{Buffer, Gpu, Shape, Transformer, Variant};
-use warpscope::transform::{Minimum, Workload, cpu};
+use proptest::prelude::*;
+use proptest::test_runner::{Config, TestRunner};
+use warpscope::cust::memory::DeviceBuffer;
+use warpscope::cust::stream::{Stream, StreamFlags};
+use warpscope::glam::{DMat4, DVec4, Mat4, Vec4};
+use warpscope::gpu::{Buffer, Gpu, Launch, Pipeline, Transformer, Variant};
+use warpscope::transform::{Minimum, Operands, Vertex, Workload, check, cpu};
 
 use crate::each_module;
 
-const SHAPES: [(u32, u32); 5] = [(1, 1), (3, 33), (7, 100), (50, 256), (2, 1024)];
+const SHAPES: [(u32, u32); 4] = [(1, 1), (3, 33), (50, 256), (2, 512)];
 
-/// Runs both kernels in every shape, checks them against the CPU, and returns the minimum.
-fn agreed_minimum(gpu: &Gpu, matrix: Mat4, vertices: &[Vec4]) -> Option<Minimum> {
-    let mut expected = vec![Vec4::ZERO; vertices.len()];
-    let minimum = cpu::transform(matrix, vertices, &mut expected);
-    // NaNs differ in their payloads.
-    let bits = |vertices: &[Vec4]| -> Vec<_> {
-        vertices
-            .iter()
-            .flat_map(Vec4::to_array)
-            .map(|part| (!part.is_nan()).then(|| part.to_bits()))
-            .collect()
-    };
+/// Runs every kernel in every shape and mode, checks each against the CPU, and returns the minimum.
+fn agreed_minimum<V: Vertex>(gpu: &Gpu, matrix: V::Matrix, vertices: &[V]) -> Option<Minimum> {
+    let (count, minimum) = (vertices.len(), cpu::transform(matrix, Operands::MinimumOnly(vertices)).unwrap());
     let mut transformer = Transformer::new(gpu).unwrap();
     let (input, mut output) =
-        (Buffer::from_slice(gpu, vertices).unwrap(), Buffer::zeroed(gpu, vertices.len()).unwrap());
-    let shapes = SHAPES.map(|(blocks, threads)| Shape { blocks, threads });
-    for shape in shapes.into_iter().chain([Transformer::shape(vertices.len(), None)]) {
-        for variant in [Variant::Fused, Variant::Blocked] {
-            output.write(0, &vec![Vec4::splat(-7.0); vertices.len()]).unwrap();
-            transformer.enqueue(variant, shape, matrix, &input, &mut output).unwrap();
-            assert_eq!(transformer.minimum().unwrap(), minimum, "{variant:?} in {shape:?}");
-            assert!(
-                bits(&output.to_vec(vertices.len()).unwrap()) == bits(&expected),
-                "{variant:?} in {shape:?}"
-            );
+        (Buffer::from_slice(gpu, vertices).unwrap(), Buffer::zeroed(gpu, count).unwrap());
+    let shapes = SHAPES.map(|(blocks, threads)| (Some(blocks), Some(threads)));
+    // The small grids would take long over a large input.
+    let shapes = shapes.into_iter().skip(if count > 10_000 { 2 } else { 0 });
+    for (blocks, threads) in shapes.chain([(None, None)]) {
+        for (variant, in_place) in
+            [(Variant::Blocked, false), (Variant::Fused, false), (Variant::Fused, true)]
+        {
+            transformer.launch = Launch { variant, blocks, threads };
+            output.write(0, &if in_place { vertices.to_vec() } else { vec![V::zeroed(); count] }).unwrap();
+            let operands = if in_place {
+                Operands::InPlace(&mut output)
+            } else {
+                Operands::OutOfPlace(&input, &mut output)
+            };
+            assert_eq!(transformer.run(matrix, operands).unwrap(), minimum, "{:?}", transformer.launch);
+            check::all(matrix, vertices, Some(&output.to_vec(count).unwrap()), minimum).unwrap();
         }
+        assert_eq!(transformer.run(matrix, Operands::MinimumOnly(&input)).unwrap(), minimum);
     }
     minimum
+}
+
+fn any_count_matches<V: Vertex>(gpu: &Gpu) {
+    for count in [0, 1, 31, 513, 5_003] {
+        let workload = Workload::<V>::new(count, count as u64);
+        assert_eq!(agreed_minimum(gpu, workload.matrix, &workload.vertices().unwrap()).is_some(), count > 0);
+    }
 }
 
 #[test]
 #[ignore = "needs a GPU"]
 fn any_count_in_any_shape_matches_the_cpu() {
     for gpu in each_module() {
-        for count in [0, 1, 31, 513, 20_011] {
-            let (workload, mut vertices) = (Workload::new(count, count as u64), vec![Vec4::ZERO; count]);
-            workload.fill(0, &mut vertices);
-            assert_eq!(agreed_minimum(&gpu, workload.matrix, &vertices).is_some(), count > 0);
-        }
+        any_count_matches::<Vec4>(&gpu);
+        any_count_matches::<DVec4>(&gpu);
+    }
+}
+
+/// Odd counts of vertices drawn from a few, so that ties abound. Their parts are near one scale, at
+/// which squares may overflow or underflow and parts may be denormal, or else are not finite.
+fn hard_vertices(scales: &'static [f64]) -> impl Strategy<Value = Vec<DVec4>> {
+    let part = prop_oneof![
+        12 => -4.0..4.0,
+        12 => (0..4u8).prop_map(|steps| 1.0 + f64::from(steps) * f64::EPSILON),
+        1 => prop::sample::select(vec![0.0, -0.0, f64::INFINITY, f64::NEG_INFINITY, f64::NAN]),
+    ];
+    let pool = prop::collection::vec(prop::array::uniform4(part), 1..300);
+    let picks =
+        (0..700usize).prop_flat_map(|half| prop::collection::vec(any::<prop::sample::Index>(), 2 * half + 1));
+    (prop::sample::select(scales), pool, picks).prop_map(|(scale, pool, picks)| {
+        picks.iter().map(|pick| DVec4::from(*pick.get(&pool)) * scale).collect()
+    })
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn property_the_gpu_and_the_cpu_agree_on_hard_vertices() {
+    let matrices =
+        || prop_oneof![Just(DMat4::IDENTITY), prop::array::uniform16(-2.0..2.0).prop_map(DVec4::matrix)];
+    let runner = || TestRunner::new(Config { cases: 64, failure_persistence: None, ..Config::default() });
+    for gpu in each_module() {
+        let narrow = (matrices(), hard_vertices(&[1e-44, 1e-39, 1e-22, 5e-15, 1.0, 1e19, 8e37]));
+        let test = |(matrix, vertices): (DMat4, Vec<DVec4>)| {
+            agreed_minimum(
+                &gpu,
+                matrix.as_mat4(),
+                &vertices.iter().copied().map(DVec4::as_vec4).collect::<Vec<_>>(),
+            );
+            Ok(())
+        };
+        runner().run(&narrow, test).unwrap();
+        let wide = (matrices(), hard_vertices(&[1e-322, 1e-309, 1e-160, 3e-116, 1.0, 1e154, 4e307]));
+        let test = |(matrix, vertices): (DMat4, Vec<DVec4>)| {
+            agreed_minimum(&gpu, matrix, &vertices);
+            Ok(())
+        };
+        runner().run(&wide, test).unwrap();
     }
 }
 
@@ -54,8 +102,12 @@ fn any_count_in_any_shape_matches_the_cpu() {
 #[ignore = "needs a GPU"]
 fn ties_go_to_the_lowest_index_and_nan_never_wins() {
     for gpu in each_module() {
-        let index =
-            |vertices: &[Vec4]| agreed_minimum(&gpu, Mat4::IDENTITY, vertices).map(|minimum| minimum.index);
+        let index = |vertices: &[Vec4]| {
+            let wide: Vec<_> = vertices.iter().copied().map(Vec4::as_dvec4).collect();
+            let minimum = agreed_minimum(&gpu, Mat4::IDENTITY, vertices);
+            assert_eq!(agreed_minimum(&gpu, DMat4::IDENTITY, &wide), minimum);
+            minimum.map(|minimum| minimum.index)
+        };
         let mut vertices = vec![Vec4::NAN; 3000];
         assert_eq!(index(&vertices), None);
         vertices[1234..].fill(Vec4::ONE);
@@ -67,12 +119,28 @@ fn ties_go_to_the_lowest_index_and_nan_never_wins() {
 
 #[test]
 #[ignore = "needs a GPU"]
-fn squares_that_overflow_or_underflow_are_still_ordered() {
+fn an_input_for_the_short_kernel_matches_the_cpu() {
     for gpu in each_module() {
-        for scale in [1e30, 1e-30, 1e-42] {
-            let vertices = [3.0, 2.0, 1.0, 4.0].map(|size| Vec4::splat(size * scale));
-            assert_eq!(agreed_minimum(&gpu, Mat4::IDENTITY, &vertices).unwrap().index, 2);
-        }
+        let count = 2 * gpu.resources("transform_short").unwrap().suggested.workers() as usize + 77;
+        assert!(Transformer::<Vec4>::new(&gpu).unwrap().shape(count, true).unwrap().workers() < count as u64);
+        let mut vertices = Workload::<Vec4>::new(count, 5).vertices().unwrap();
+        // In place, the threads past the end may load this one after it has shrunk.
+        vertices[count - 1] = Vec4::X * 1e-6;
+        assert_eq!(agreed_minimum(&gpu, Mat4::IDENTITY * 0.5, &vertices).unwrap().index, count as u64 - 1);
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn the_last_bit_of_an_f64_decides_among_many_blocks() {
+    for gpu in each_module() {
+        let mut vertices = vec![DVec4::X * 1f64.next_up(); 40_000];
+        vertices[33_333] = DVec4::X;
+        let mut transformer = Transformer::new(&gpu).unwrap();
+        transformer.launch.threads = Some(1);
+        let mut buffer = Buffer::from_slice(&gpu, &vertices).unwrap();
+        let minimum = transformer.run(DMat4::IDENTITY, Operands::InPlace(&mut buffer)).unwrap();
+        assert_eq!(minimum, Some(Minimum { index: 33_333, magnitude: 1.0 }));
     }
 }
 
@@ -80,12 +148,107 @@ fn squares_that_overflow_or_underflow_are_still_ordered() {
 #[ignore = "needs a GPU"]
 fn an_earlier_minimum_never_leaks_into_a_later_one() {
     for gpu in each_module() {
-        let mut transformer = Transformer::new(&gpu).unwrap();
-        let (input, mut output) =
-            (Buffer::from_slice(&gpu, &[Vec4::X]).unwrap(), Buffer::zeroed(&gpu, 1).unwrap());
+        let (mut transformer, input) =
+            (Transformer::new(&gpu).unwrap(), Buffer::from_slice(&gpu, &[Vec4::X]).unwrap());
         for size in 1..600u16 {
-            let minimum = transformer.run(Mat4::IDENTITY * f32::from(size), &input, &mut output).unwrap();
-            assert_eq!(minimum, Some(Minimum { index: 0, magnitude: size.into() }));
+            let minimum = transformer.run(Mat4::IDENTITY * f32::from(size), Operands::MinimumOnly(&input));
+            assert_eq!(minimum.unwrap(), Some(Minimum { index: 0, magnitude: size.into() }));
         }
     }
+}
+
+/// Puts a lesser vertex ever further into a buffer of NaN.
+fn finds_each_of<V: Vertex>(indices: &[usize], vertex: impl Fn(f64) -> V) {
+    let (gpu, matrix) = (Gpu::open(0).unwrap(), V::matrix(DMat4::IDENTITY.to_cols_array()));
+    let count = indices.last().unwrap() + 2;
+    let (mut transformer, mut buffer) =
+        (Transformer::new(&gpu).unwrap(), Buffer::zeroed(&gpu, count).unwrap());
+    buffer.poison(count).unwrap();
+    for (&index, magnitude) in indices.iter().zip([4.0, 2.0, 1.0]) {
+        buffer.write(index, &[vertex(magnitude); 2]).unwrap();
+        let expected = Some(Minimum { index: index as u64, magnitude });
+        assert_eq!(transformer.run(matrix, Operands::MinimumOnly(&buffer)).unwrap(), expected);
+        assert_eq!(transformer.run(matrix, Operands::InPlace(&mut buffer)).unwrap(), expected);
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn with_72_gib_of_memory_indices_go_past_32_bits() {
+    finds_each_of(&[(1 << 31) - 1, 3 << 30, (1 << 32) + 5], |size| Vec4::X * size as f32);
+    finds_each_of(&[1 << 30, (1 << 31) + 5], |size| DVec4::X * size);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn cust_buffers_work_on_the_callers_stream_and_misfits_are_refused() {
+    let gpu = Gpu::open(0).unwrap();
+    let stream = Stream::new(StreamFlags::DEFAULT, None).unwrap();
+    let mut transformer = Transformer::<Vec4>::on_stream(&gpu, &stream).unwrap();
+    let mut scalars =
+        DeviceBuffer::from_slice(&[3f32, 0.0, 4.0, 0.0, 0.0, 1.0, 0.0, 0.0, 9.0, 9.0, 9.0, 9.0]).unwrap();
+    transformer.enqueue(Mat4::IDENTITY * 2.0, Operands::InPlace(&mut scalars)).unwrap();
+    assert_eq!(transformer.minimum().unwrap(), Some(Minimum { index: 1, magnitude: 2.0 }));
+    assert_eq!(scalars.as_host_vec().unwrap()[..3], [6.0, 0.0, 8.0]);
+
+    for (from, to, cause) in [
+        (0..3, 4..7, "3 scalars"),
+        (1..5, 8..12, "16 bytes"),
+        (0..8, 4..12, "overlap"),
+        (0..4, 4..12, "output 2"),
+    ] {
+        let error = transformer
+            .run(Mat4::IDENTITY, Operands::OutOfPlace(&scalars.index(from), &mut scalars.index(to)));
+        assert!(error.unwrap_err().to_string().contains(cause), "{cause}");
+    }
+    let foreign = Buffer::from_slice(&gpu.in_new_context().unwrap(), &[Vec4::X]).unwrap();
+    assert!(transformer.run(Mat4::IDENTITY, Operands::MinimumOnly(&foreign)).is_err());
+}
+
+fn streams_through<V: Vertex>(gpus: &[Gpu]) {
+    let mut pipeline = Pipeline::<V>::new(gpus).unwrap();
+    for count in [0, 1, 700_001] {
+        let workload = Workload::<V>::new(count, 3);
+        let (matrix, mut input, mut output) =
+            (workload.matrix, workload.vertices().unwrap(), vec![V::zeroed(); count]);
+        let found = pipeline.run(matrix, Operands::OutOfPlace(&input, &mut output)).unwrap();
+        check::all(matrix, &input, Some(&output), found).unwrap();
+        assert_eq!(pipeline.run(matrix, Operands::InPlace(&mut input)).unwrap(), found);
+        assert!(input == output);
+
+        // A zero in the last share wins, until the first share ties with it.
+        for index in [count.wrapping_sub(1), count / 3].into_iter().filter(|&index| index < count) {
+            input[index] = V::zeroed();
+            let found = pipeline.run(matrix, Operands::MinimumOnly(&input)).unwrap();
+            assert_eq!(found, Some(Minimum { index: index as u64, magnitude: 0.0 }));
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn host_slices_stream_through_one_context_and_through_two() {
+    for gpu in each_module() {
+        let gpus = [gpu.clone(), gpu.in_new_context().unwrap()];
+        assert_eq!(Pipeline::<Vec4>::new(&gpus).unwrap().shares(1001), [500, 501]);
+        for gpus in [&gpus[..1], &gpus] {
+            streams_through::<Vec4>(gpus);
+            streams_through::<DVec4>(gpus);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_call_on_device_buffers_allocates_nothing() {
+    let gpu = Gpu::open(0).unwrap();
+    let (mut transformer, mut buffer) =
+        (Transformer::<DVec4>::new(&gpu).unwrap(), Buffer::zeroed(&gpu, 1 << 24).unwrap());
+    let spare = gpu.spare_memory().unwrap();
+    let mut call =
+        || assert!(transformer.run(DMat4::IDENTITY, Operands::InPlace(&mut buffer)).unwrap().is_some());
+    // The bindings allocate once for each driver function, to look it up.
+    call();
+    assert_eq!(allocation_counter::measure(call).count_total, 0);
+    assert_eq!(gpu.spare_memory().unwrap(), spare);
 }

@@ -21,6 +21,7 @@ pub fn bundle(sh: &Shell, with_tests: bool) -> Result<()> {
     if with_tests {
         copy_executables(sh, &["--test", "gpu"], "test", &folder.join("tests"))?;
         copy_executables(sh, &["--bench", "*"], "bench", &folder.join("benches"))?;
+        copy_executables(sh, &["--examples"], "example", &folder.join("examples"))?;
     }
     let archive = dist.join("warpscope.tar.gz");
     cmd!(sh, "tar -czf {archive} -C {dist} warpscope").quiet().run()?;

@@ -1,7 +1,7 @@
 //! Build tasks, run as `cargo xtask`.
 
+mod codegen;
 mod dist;
-mod filler;
 mod ptx;
 mod sass;
 mod tools;
@@ -23,13 +23,15 @@ enum Task {
         #[arg(long)]
         check: bool,
     },
-    /// Assemble every module with ptxas, and leave the SASS in target/sass
+    /// Assemble every module with ptxas, check the SASS, and leave it in target/sass
     Assemble,
+    /// Show a kernel's Rust, PTX and SASS, or list the kernels
+    Codegen(codegen::Args),
     /// Run rustfmt's check, and clippy for the host and the GPU
     Lint,
     /// Bundle the binary in target/dist, for a machine that has no Rust
     Dist {
-        /// Add the tests and the benchmarks
+        /// Add the tests, the benchmarks and the examples
         #[arg(long)]
         tests: bool,
     },
@@ -46,7 +48,8 @@ fn run() -> Result<()> {
     sh.change_dir(root());
     match Task::parse() {
         Task::BuildKernels { check } => ptx::build_all(&sh, check),
-        Task::Assemble => sass::assemble_all(&sh),
+        Task::Assemble => sass::check_all(&sh),
+        Task::Codegen(args) => args.run(&sh),
         Task::Lint => lint(&sh),
         Task::Dist { tests } => dist::bundle(&sh, tests),
     }

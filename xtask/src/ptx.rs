@@ -33,10 +33,18 @@ pub const MODULES: [Module; 3] = [
     Module { name: "filler", capability: 70, isa: 63, features: "filler" },
 ];
 
+/// The kernels of kernels-gpu/src/specimens.rs. They are only ever read, so this is not committed.
+pub const SPECIMENS: Module = Module { name: "specimens", features: "specimens", ..MODULES[0] };
+
 impl Module {
     /// Where it is committed.
     pub fn path(&self) -> PathBuf {
         root().join(format!("host/ptx/{}.ptx", self.name))
+    }
+
+    /// Whether it is a version of the main module, of which a GPU loads one.
+    pub fn is_main(&self) -> bool {
+        self.features.is_empty()
     }
 
     fn target_dir(&self) -> PathBuf {
@@ -59,22 +67,26 @@ impl Module {
             .quiet())
     }
 
-    fn compile(&self, sh: &Shell) -> Result<String> {
-        let output = self.target_dir().join(self.name).with_extension("ptx");
+    /// Compiles the source as it is now to one of rustc's `--emit` kinds, and returns the file.
+    pub fn emit(&self, sh: &Shell, kind: &str, extension: &str) -> Result<PathBuf> {
+        let output = self.target_dir().join(self.name).with_extension(extension);
         self.cargo(sh, "rustc")?
             .args(["--crate-type", "staticlib", "--"])
-            .arg(format!("--emit=asm={}", output.display()))
+            .arg(format!("--emit={kind}={}", output.display()))
             .run()?;
         // LLVM puts a comment before and after each piece of inline PTX, which is a fifth of the text.
-        let ptx = sh.read_file(output).context("rustc wrote no PTX")?;
-        Ok(ptx.split_inclusive('\n').filter(|line| !line.trim_end().ends_with("inline asm")).collect())
+        let text = sh.read_file(&output).context("rustc wrote nothing")?;
+        let kept: String =
+            text.split_inclusive('\n').filter(|line| !line.trim_end().ends_with("inline asm")).collect();
+        sh.write_file(&output, kept)?;
+        Ok(output)
     }
 }
 
 /// Compiles every module and writes it, or with `check` compares it with the committed one.
 pub fn build_all(sh: &Shell, check: bool) -> Result<()> {
     for module in &MODULES {
-        let (ptx, path) = (module.compile(sh)?, module.path());
+        let (ptx, path) = (sh.read_file(module.emit(sh, "asm", "ptx")?)?, module.path());
         if sh.read_file(&path).is_ok_and(|committed| committed == ptx) {
             eprintln!("{} is up to date", path.display());
             continue;
@@ -88,7 +100,7 @@ pub fn build_all(sh: &Shell, check: bool) -> Result<()> {
 
 /// Runs clippy on the kernels as each module sees them.
 pub fn lint_all(sh: &Shell) -> Result<()> {
-    for module in &MODULES {
+    for module in MODULES.iter().chain([&SPECIMENS]) {
         module.cargo(sh, "clippy")?.args(["--", "-D", "warnings"]).run()?;
     }
     Ok(())

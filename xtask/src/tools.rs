@@ -11,22 +11,34 @@ use crate::scratch;
 /// everywhere. The programs need neither Python nor a GPU to run.
 pub struct Tool {
     name: &'static str,
-    package: &'static str,
+    /// Its own package, and then those that it needs beside it.
+    packages: &'static [&'static str],
 }
 
 /// The assembler of CUDA 13.0.
-pub const PTXAS: Tool = Tool { name: "ptxas", package: "nvidia-cuda-nvcc==13.0.88" };
+pub const PTXAS: Tool = Tool { name: "ptxas", packages: &["nvidia-cuda-nvcc==13.0.88"] };
 /// The disassembler.
-pub const NVDISASM: Tool = Tool { name: "nvdisasm", package: "nvidia-cuda-nvdisasm==13.2.86" };
+pub const NVDISASM: Tool = Tool { name: "nvdisasm", packages: &["nvidia-cuda-nvdisasm==13.2.86"] };
+/// The CUDA C++ compiler. It also needs the host's C++ compiler.
+pub const NVCC: Tool = Tool {
+    name: "nvcc",
+    packages: &[
+        "nvidia-cuda-nvcc==13.0.88",
+        "nvidia-cuda-crt==13.0.88",
+        "nvidia-nvvm==13.0.88",
+        "nvidia-cuda-runtime==13.0.96",
+        "nvidia-cuda-cccl==13.0.85",
+    ],
+};
 
 impl Tool {
     /// The program's path.
     pub fn find(&self, sh: &Shell) -> Result<PathBuf> {
-        let Self { name, package } = self;
-        let folder = scratch("tools").join(package.replace("==", "-"));
+        let Self { name, packages } = *self;
+        let folder = scratch("tools").join(format!("{name}-{}", packages[0].replace("==", "-")));
         let program = folder.join("nvidia/cu13/bin").join(name);
         if !program.exists() {
-            cmd!(sh, "python3 -m pip install --quiet --no-deps --upgrade --target {folder} {package}")
+            cmd!(sh, "python3 -m pip install --quiet --no-deps --upgrade --target {folder} {packages...}")
                 .run()
                 .with_context(|| {
                     format!(

@@ -99,11 +99,15 @@ impl Common {
         &self,
         probe: impl Fn(&[Gpu], &mut [Run]) -> Result<()>,
     ) -> Result<Report> {
-        let chosen = self.device.as_ref().unwrap_or(&DeviceChoice::Index(0)).gpus()?;
-        let gpus =
-            chosen.into_iter().map(|info| Gpu::with_ptx(info, self.ptx)).collect::<Result<Vec<_>>>()?;
+        let gpus = self.open_gpus()?;
         let mut runs: Vec<Run> = gpus.iter().map(|gpu| Run::new(gpu.into())).collect();
         watched(&gpus, &mut runs, |runs| probe(&gpus, runs)).map(|()| Report::new(runs))
+    }
+
+    /// Opens all the chosen GPUs at once.
+    pub(super) fn open_gpus(&self) -> Result<Vec<Gpu>> {
+        let chosen = self.device.as_ref().unwrap_or(&DeviceChoice::Index(0)).gpus()?;
+        chosen.into_iter().map(|info| Gpu::with_ptx(info, self.ptx)).collect()
     }
 
     /// Makes a run on each chosen device that can run experiments.

@@ -62,7 +62,7 @@ enum Command {
     /// Measure copies to and from the host, and between GPUs
     Copy(copy::Args),
     /// Multiply 4-vectors by a matrix, and find the product of least magnitude
-    Transform(transform::Args),
+    Transform(Box<transform::Args>),
 }
 
 #[derive(Args)]
@@ -153,7 +153,7 @@ fn run(cli: &Cli) -> Result<Report> {
         .filter_level(level)
         .format(|out, record| writeln!(out, "{}", record.args()))
         .init();
-    common.outputs.check()?;
+    common.outputs.check(None)?;
     // Ctrl-C ends the measuring and saves what there is. A later one ends the process, but some
     // programs, such as `timeout`, send two at once.
     let first = OnceLock::new();

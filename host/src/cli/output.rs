@@ -42,13 +42,14 @@ impl Outputs {
         targets
     }
 
-    /// Finds a path that cannot be written before any time is spent measuring.
-    pub fn check(&self) -> Result<()> {
+    /// Finds a path that cannot be written before any time is spent measuring. `also` is a
+    /// file that the command itself writes.
+    pub fn check(&self, also: Option<&Path>) -> Result<()> {
         let mut seen = Vec::new();
-        for (path, _) in self.targets() {
+        for path in self.targets().into_iter().map(|(path, _)| path).chain(also) {
             let place = std::path::absolute(resolve(path)).map_err(|error| cannot_write(path, &error))?;
             if seen.contains(&place) {
-                return Err(Error::Input(format!("two formats cannot both go to {}", path.display())));
+                return Err(Error::Input(format!("two outputs cannot both go to {}", path.display())));
             }
             seen.push(place);
             if path.is_dir() {
@@ -79,7 +80,7 @@ fn json(report: &Report, out: &mut dyn Write) -> io::Result<()> {
 }
 
 /// Replaces a file whole or not at all.
-fn write_to(path: &Path, render: impl Fn(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+pub fn write_to(path: &Path, render: impl Fn(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
     let buffered = |out: &mut dyn Write| {
         let mut out = BufWriter::new(out);
         render(&mut out).and_then(|()| out.flush())
@@ -104,6 +105,6 @@ fn resolve(path: &Path) -> PathBuf {
     fs::canonicalize(path).unwrap_or_else(|_| path.into())
 }
 
-fn cannot_write(path: &Path, error: &io::Error) -> Error {
+pub fn cannot_write(path: &Path, error: &io::Error) -> Error {
     Error::Input(format!("cannot write {}: {error}", path.display()))
 }

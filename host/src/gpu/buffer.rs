@@ -1,9 +1,11 @@
 //! Typed memory on the GPU, and pinned memory on the host.
 
 use std::marker::PhantomData;
+use std::ops::Range;
 
 use bytemuck::Pod;
 use cust::memory::{AsyncCopyDestination, CopyDestination, DeviceBuffer, DeviceSlice, LockedBuffer};
+use cust::stream::Stream;
 use kernels_gpu::Address;
 
 use super::Gpu;
@@ -89,6 +91,29 @@ impl<T: Pod> Buffer<T> {
         let stream = self.gpu.stream()?;
         // SAFETY: the host reaches either buffer only by calls that wait for the stream, freeing included.
         unsafe { self.bytes.async_copy_from(&source.bytes, stream) }.during("queue a copy")
+    }
+
+    /// Copies the first `len` elements of `source` in. It waits for `stream` and for no other.
+    pub(super) fn send(&mut self, len: usize, source: &mut Pinned<T>, stream: &Stream) -> Result<()> {
+        let source: &[u8] = bytemuck::cast_slice(&source.as_mut_slice()[..len]);
+        // SAFETY: both stay borrowed until the copy has ended.
+        let queued = unsafe { self.part(0, len)?.async_copy_from(source, stream) };
+        queued.and_then(|()| stream.synchronize()).during("copy to the GPU")
+    }
+
+    /// Copies some elements to the start of `target`. It waits for `stream` and for no other.
+    pub(super) fn fetch<'a>(
+        &self,
+        range: Range<usize>,
+        target: &'a mut Pinned<T>,
+        stream: &Stream,
+    ) -> Result<&'a [T]> {
+        let target = &mut target.as_mut_slice()[..range.len()];
+        let bytes: &mut [u8] = bytemuck::cast_slice_mut(target);
+        // SAFETY: both stay borrowed until the copy has ended.
+        let queued = unsafe { self.part(range.start, range.len())?.async_copy_to(bytes, stream) };
+        queued.and_then(|()| stream.synchronize()).during("finish the queued work and copy its result")?;
+        Ok(target)
     }
 
     /// Whether it is in the memory of `gpu`.

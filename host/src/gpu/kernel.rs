@@ -4,6 +4,7 @@ use std::ffi::c_int;
 use std::marker::PhantomData;
 
 use cust::function::{Function, FunctionAttribute};
+use cust::stream::Stream;
 use kernels_gpu::{Entry, Module};
 
 use super::Gpu;
@@ -156,9 +157,19 @@ impl<P> Kernel<'_, P> {
     ///
     /// # Safety
     /// `params` is as its type documents, and the memory that it names lasts until the kernel ends.
-    pub unsafe fn launch(&self, shape: Shape, mut params: P) -> Result<()> {
+    pub unsafe fn launch(&self, shape: Shape, params: P) -> Result<()> {
+        // SAFETY: the caller vouches for `params`.
+        unsafe { self.launch_on(self.gpu.stream()?, shape, params) }
+    }
+
+    /// Queues the kernel on a stream of the same GPU.
+    ///
+    /// # Safety
+    /// As for [`launch`](Self::launch).
+    pub unsafe fn launch_on(&self, stream: &Stream, shape: Shape, mut params: P) -> Result<()> {
         crate::interrupt::check()?;
-        let (stream, arguments) = (self.gpu.stream()?, [(&raw mut params).cast()]);
+        self.gpu.bind()?;
+        let arguments = [(&raw mut params).cast()];
         // SAFETY: the kernel takes one `P`, as its `Entry` says, and the driver copies it at once.
         unsafe { stream.launch(&self.function, shape.blocks, shape.threads, self.dynamic_shared, &arguments) }
             .during("launch a kernel")

@@ -11,6 +11,7 @@ mod kernel;
 mod nvml;
 mod peer;
 mod ptx;
+mod relay;
 mod survey;
 mod timer;
 mod transform;
@@ -31,7 +32,7 @@ pub use kernel::{Resources, Shape};
 use peer::Context;
 pub use ptx::Ptx;
 pub use timer::Timer;
-pub use transform::{Transformer, Variant};
+pub use transform::{DeviceVertices, Launch, Pipeline, Transformer, Variant};
 
 use crate::Result;
 

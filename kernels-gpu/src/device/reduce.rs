@@ -1,76 +1,81 @@
-//! Minimum over a warp, and over a block built from that. Blocks of any size work.
+//! Minimum over a warp, and over a block built from that.
+//!
+//! Blocks of any size work: a warp-wide instruction waits only for lanes that are still running.
 
 use core::arch::{asm, global_asm};
 
-use super::shared;
 use super::thread::{self, WARP_SIZE};
 
-global_asm!(".shared .align 8 .u64 warp_minima[32];");
+global_asm!(".shared .align 16 .b8 warp_minima[512];");
 
-/// The least `value` of the warp's first `lanes` lanes. Just those call it; lane 0 holds the result.
+/// The least `word` in the warp. Every lane calls it, and each gets the result.
 #[cfg(target_feature = "sm_80")]
 #[inline(always)]
-pub fn warp_min(value: u64, lanes: u32) -> u64 {
-    let redux = |word: u32| -> u32 {
-        let least;
-        // SAFETY: the mask names exactly the lanes that call.
-        unsafe {
-            asm!("redux.sync.min.u32 {}, {}, {};", out(reg32) least, in(reg32) word, in(reg32) mask(lanes), options(nostack));
-        }
-        least
-    };
-    // `redux` takes 32 bits, so the low words compete only among the lanes that tie on the high ones.
-    let high = (value >> 32) as u32;
-    let least_high = redux(high);
-    let least_low = redux(if high == least_high { value as u32 } else { u32::MAX });
-    u64::from(least_high) << 32 | u64::from(least_low)
+fn least_word(word: u32) -> u32 {
+    let least;
+    // SAFETY: every lane calls.
+    unsafe { asm!("redux.sync.min.u32 {}, {}, -1;", out(reg32) least, in(reg32) word, options(nostack)) };
+    least
 }
 
-/// The least `value` of the warp's first `lanes` lanes. Just those call it; lane 0 holds the result.
+/// The least `word` in the warp. Every lane calls it, and each gets the result.
 #[cfg(not(target_feature = "sm_80"))]
 #[inline(always)]
-pub fn warp_min(mut value: u64, lanes: u32) -> u64 {
-    let lane = thread::thread_idx_x() % WARP_SIZE;
+fn least_word(mut word: u32) -> u32 {
+    let thread = thread::thread_idx_x();
+    let last = (thread | (WARP_SIZE - 1)).min(thread::block_dim_x() - 1);
     for distance in [16, 8, 4, 2, 1] {
-        let source = (lane + distance).min(lanes - 1);
-        let fetch = |word: u32| -> u64 {
-            let theirs: u32;
-            // SAFETY: the mask names exactly the lanes that call, and `source` is one of them.
-            unsafe {
-                asm!("shfl.sync.idx.b32 {}, {}, {}, 31, {};", out(reg32) theirs, in(reg32) word, in(reg32) source, in(reg32) mask(lanes), options(nostack));
-            }
-            theirs.into()
-        };
-        value = value.min(fetch((value >> 32) as u32) << 32 | fetch(value as u32));
+        word = word.min(thread::shuffle(word, (thread + distance).min(last)));
     }
-    value
+    thread::shuffle(word, 0)
 }
 
+/// The least `value` in the warp. Every lane calls it, and each gets the result.
+///
+/// Values fill `words` words. The hardware compares one word at a time, from the top, and a lane
+/// stays in only while it ties.
 #[inline(always)]
-fn mask(lanes: u32) -> u32 {
-    u32::MAX >> (WARP_SIZE - lanes)
+pub fn warp_min(value: u128, words: u32) -> u128 {
+    let (mut least, mut tied) = (0, true);
+    for place in (0..words).rev() {
+        let word = (value >> (32 * place)) as u32;
+        let lowest = least_word(if tied { word } else { u32::MAX });
+        tied &= word == lowest;
+        least |= u128::from(lowest) << (32 * place);
+    }
+    least
 }
 
 /// The least `value` in the block. Every thread calls it, once in a kernel; thread 0 gets `Some`.
 #[inline(always)]
-pub fn block_min(value: u64) -> Option<u64> {
-    let (thread, threads) = (thread::thread_idx_x(), thread::block_dim_x());
-    let (warp, warps) = (thread / WARP_SIZE, threads.div_ceil(WARP_SIZE));
-    let address: u32;
-    // SAFETY: taking an address changes nothing.
-    unsafe { asm!("mov.u32 {}, warp_minima;", out(reg32) address, options(pure, nomem, nostack)) };
-    let minima = shared::to_pointer::<u64>(address);
-
-    let least = warp_min(value, (threads - warp * WARP_SIZE).min(WARP_SIZE));
+pub fn block_min(value: u128, words: u32) -> Option<u128> {
+    let (thread, last_warp) = (thread::thread_idx_x(), (thread::block_dim_x() - 1) / WARP_SIZE);
+    let least = warp_min(value, words);
     if thread.is_multiple_of(WARP_SIZE) {
+        let (low, high, slot) = (least as u64, (least >> 64) as u64, slot(thread / WARP_SIZE));
         // SAFETY: a block has at most 32 warps, and one lane of each writes.
-        unsafe { minima.add(warp as usize).write(least) };
+        unsafe {
+            asm!("st.shared.v2.u64 [{}], {{{}, {}}};", in(reg32) slot, in(reg64) low, in(reg64) high, options(nostack));
+        }
     }
     thread::sync_threads();
-    if thread >= warps {
+    if thread >= WARP_SIZE {
         return None;
     }
-    // SAFETY: warp number `thread` wrote this slot before the barrier.
-    let least = warp_min(unsafe { minima.add(thread as usize).read() }, warps);
+    let (low, high): (u64, u64);
+    // SAFETY: that warp wrote its slot before the barrier.
+    unsafe {
+        asm!("ld.shared.v2.u64 {{{}, {}}}, [{}];", out(reg64) low, out(reg64) high, in(reg32) slot(thread.min(last_warp)), options(nostack));
+    }
+    let least = warp_min(u128::from(high) << 64 | u128::from(low), words);
     (thread == 0).then_some(least)
+}
+
+/// Where a warp leaves its minimum, in the shared window.
+#[inline(always)]
+fn slot(warp: u32) -> u32 {
+    let start: u32;
+    // SAFETY: taking an address changes nothing.
+    unsafe { asm!("mov.u32 {}, warp_minima;", out(reg32) start, options(pure, nomem, nostack)) };
+    start + warp * size_of::<u128>() as u32
 }

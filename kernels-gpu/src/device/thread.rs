@@ -60,6 +60,24 @@ pub fn sync_threads() {
     unsafe { nvptx::_syncthreads() }
 }
 
+/// Waits for every lane of the warp, and sees what they have written. All must make the same call.
+#[inline(always)]
+pub fn sync_warp() {
+    // SAFETY: a barrier touches no memory.
+    unsafe { asm!("bar.warp.sync -1;", options(nostack)) }
+}
+
+/// The `word` that `lane` passed, or any value if there is no such lane. Every lane must call it.
+#[inline(always)]
+pub fn shuffle(word: u32, lane: u32) -> u32 {
+    let theirs;
+    // SAFETY: a shuffle touches no memory.
+    unsafe {
+        asm!("shfl.sync.idx.b32 {}, {}, {}, 31, -1;", out(reg32) theirs, in(reg32) word, in(reg32) lane % WARP_SIZE, options(nostack));
+    }
+    theirs
+}
+
 /// Like [`sync_threads`], and tells every thread whether any of them passed `true`.
 #[inline(always)]
 pub fn sync_threads_or(vote: bool) -> bool {

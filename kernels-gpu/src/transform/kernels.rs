@@ -1,70 +1,119 @@
 //! The transform, written for the memory system and written the obvious way.
 
-use glam::Vec4;
+use core::{array, hint};
 
-use super::{Rank, TransformParams, VERTICES_IN_FLIGHT};
+use super::{Answer, Rank, TransformParams, Vertex};
 use crate::device::{atomic, reduce, stream, thread};
 
-/// Transforms this block's share, and folds its least rank into the answer with one atomic.
+/// Transforms this block's tiles, of `N` vertices a thread, and reports their least rank.
 #[inline(always)]
-pub unsafe fn fused(params: TransformParams) {
-    // SAFETY: the caller vouches for the parameters.
-    let least = unsafe {
-        if thread::grid_threads() >= params.count {
-            tiles::<1>(params)
-        } else {
-            tiles::<VERTICES_IN_FLIGHT>(params)
-        }
-    };
-    if let Some(least) = reduce::block_min(least.0) {
-        // SAFETY: all blocks change `least` atomically, and only one writes `next_least`.
-        unsafe {
-            atomic::min(params.least.ptr().cast(), least);
-            if thread::block_idx_x() == 0 {
-                params.next_least.ptr().write(Rank::NONE);
+pub unsafe fn fused<V: Vertex, const N: usize, const STORE: bool>(params: TransformParams<V>) {
+    // Indices fit 32 bits, which saves registers, and so leaves room for more threads on an SM.
+    let count = params.count as u32;
+    let (mut least_square, mut least_index) = (V::INFINITE_SQUARE, 0);
+    for_each_tile::<N>(count, |indices| {
+        // All the loads come first: bandwidth is bytes in flight divided by latency. Threads past
+        // the end load the last vertex and ignore it: given a branch, ptxas moves the load into it.
+        // SAFETY: the input holds `count` vertices.
+        let load = |turn: usize| unsafe {
+            stream::load(params.input.skip(indices[turn].min(count - 1).into()).ptr())
+        };
+        let vertices: [V; N] = array::from_fn(load);
+        for turn in 0..N {
+            let (q, index) = (params.matrix * vertices[turn], indices[turn]);
+            if STORE {
+                // SAFETY: so does the output, and each index belongs to one thread.
+                unsafe { stream::store_in_row(params.output.ptr(), count, index, q) };
             }
+            let square = V::square(q.into());
+            if (index < count) & (square < least_square) {
+                (least_square, least_index) = (square, index);
+            }
+        }
+    });
+    if STORE && size_of::<V>() > 16 {
+        // A neighbour stored half of each product, which this thread may be about to read.
+        thread::sync_warp();
+    }
+    let least = match V::size_of_square(least_square) {
+        Some(size) => Rank::new(size, least_index),
+        // SAFETY: the caller vouches for the parameters.
+        None => unsafe { rank_with_care::<V, N, STORE>(params) },
+    };
+    if let Some(least) = reduce::block_min(least.into(), V::Rank::WORDS) {
+        // SAFETY: as above.
+        unsafe { report(params, Rank::from_bits(least)) };
+    }
+}
+
+/// The least rank of this thread's products, for when its least square overflowed or underflowed.
+#[inline(always)]
+unsafe fn rank_with_care<V: Vertex, const N: usize, const STORE: bool>(
+    params: TransformParams<V>,
+) -> V::Rank {
+    hint::cold_path();
+    let (count, mut least) = (params.count as u32, V::Rank::NONE);
+    let source = if STORE { params.output } else { params.input };
+    // Were this closure left as a call, what it borrows would have to live in local memory.
+    for_each_tile::<N>(
+        count,
+        #[inline(always)]
+        |indices| {
+            let mut index = indices[0];
+            while index <= indices[N - 1].min(count - 1) {
+                // SAFETY: either buffer holds `count` vertices.
+                let vertex = unsafe { stream::load(source.skip(index.into()).ptr()) };
+                let q = if STORE { vertex } else { params.matrix * vertex };
+                least = least.min(Rank::new(q.size(), index));
+                index += thread::block_dim_x();
+            }
+        },
+    );
+    least
+}
+
+/// Calls `visit` with this thread's `N` indices in each of its block's tiles. Some may be past the end.
+///
+/// Neighbouring threads take neighbouring vertices, so a warp moves contiguous bytes.
+#[inline(always)]
+fn for_each_tile<const N: usize>(count: u32, mut visit: impl FnMut([u32; N])) {
+    let threads = thread::block_dim_x();
+    let mut start = thread::block_idx_x() * threads * N as u32;
+    loop {
+        visit(array::from_fn(|turn| start + turn as u32 * threads + thread::thread_idx_x()));
+        start += thread::grid_dim_x() * threads * N as u32;
+        if start >= count {
+            break;
         }
     }
 }
 
-/// Transforms this block's tiles, of `N` vertices a thread, and returns this thread's least rank.
-///
-/// Neighbouring threads take neighbouring vertices, so a warp moves 512 contiguous bytes at a time.
+/// Folds a block's least rank into the answer. One thread of each block calls it.
 #[inline(always)]
-unsafe fn tiles<const N: usize>(params: TransformParams) -> Rank {
-    // Indices fit 32 bits, which saves registers, and so leaves room for more threads on an SM.
-    let (count, threads) = (params.count as u32, thread::block_dim_x());
-    let tile = threads * N as u32;
-    let mut least = Rank::NONE;
-
-    let mut start = u64::from(thread::block_idx_x()) * u64::from(tile);
-    while start < params.count {
-        let index = |turn: usize| start as u32 + turn as u32 * threads + thread::thread_idx_x();
-        // All the loads come first: bandwidth is bytes in flight divided by latency. Threads past
-        // the end load the last vertex again, which is cheaper than a branch.
-        // SAFETY: the input holds `count` vertices.
-        let load = |turn| unsafe { stream::load(params.input.skip(index(turn).min(count - 1).into()).ptr()) };
-        let vertices: [Vec4; N] = core::array::from_fn(load);
-        #[expect(clippy::needless_range_loop, reason = "iterator adaptors leave the array in local memory")]
-        for turn in 0..N {
-            if index(turn) < count {
-                let q = params.matrix * vertices[turn];
-                // SAFETY: the output holds `count` vertices, and each index belongs to one thread.
-                unsafe { stream::store(params.output.skip(index(turn).into()).ptr(), q) };
-                least = least.min(Rank::of(q, index(turn)));
-            }
+unsafe fn report<V: Vertex>(params: TransformParams<V>, least: V::Rank) {
+    let (answer, block) = (params.answer.ptr(), thread::block_idx_x());
+    // SAFETY: the answer changes only atomically, and every other write has one writer.
+    unsafe {
+        if V::Rank::WIDE {
+            let own = Answer::of_block(least, block);
+            params.ranks.skip(block.into()).ptr().write(least);
+            atomic::min(&raw mut (*answer).first, own.first);
+            atomic::min(&raw mut (*answer).last, own.last);
+        } else {
+            atomic::min(&raw mut (*answer).first, least.into() as u64);
         }
-        start += u64::from(thread::grid_dim_x()) * u64::from(tile);
+        if block == 0 {
+            params.next_answer.ptr().write(Answer::NONE);
+        }
     }
-    least
 }
 
 /// Each thread takes its own run, as on a CPU, so a warp touches 32 different lines at a time.
 #[inline(always)]
-pub unsafe fn blocked(params: TransformParams) {
+pub unsafe fn blocked<V: Vertex>(params: TransformParams<V>) {
     let worker = thread::index_1d();
     let run = params.count.div_ceil(thread::grid_threads().max(1));
-    let mut least = Rank::NONE;
+    let mut least = V::Rank::NONE;
     for index in worker * run..((worker + 1) * run).min(params.count) {
         // SAFETY: both buffers hold `count` vertices, and runs do not overlap.
         let q = unsafe {
@@ -72,8 +121,8 @@ pub unsafe fn blocked(params: TransformParams) {
             params.output.skip(index).ptr().write(q);
             q
         };
-        least = least.min(Rank::of(q, index as u32));
+        least = least.min(Rank::new(q.size(), index as u32));
     }
     // SAFETY: there is a rank for each thread.
-    unsafe { params.least.skip(worker).ptr().write(least) };
+    unsafe { params.ranks.skip(worker).ptr().write(least) };
 }

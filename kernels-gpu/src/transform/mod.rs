@@ -3,42 +3,87 @@
 #[cfg(target_arch = "nvptx64")]
 mod kernels;
 mod rank;
+mod vertex;
 
-use glam::{Mat4, Vec4};
-pub use rank::Rank;
+use glam::{DVec4, Vec4};
+pub use rank::{Answer, INDEX_LIMIT, Rank, WIDE_BLOCK_LIMIT};
+pub use vertex::Vertex;
 
-use crate::Address;
+use crate::{Address, Entry};
 
-/// Vertices that a thread of [`TRANSFORM`] loads before it uses the first, unless the grid has a
-/// thread for every vertex.
-pub const VERTICES_IN_FLIGHT: usize = 4;
+/// Vertices that a thread of [`Kernels::short`] or [`Kernels::minimum`] loads before it uses one.
+pub const fn in_flight<V>() -> usize {
+    64 / size_of::<V>()
+}
 
-/// Parameters of both transform kernels. A kernel's parameters live in constant space, so the
+/// Parameters of the transform kernels. A kernel's parameters live in constant space, so the
 /// matrix takes no registers.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub struct TransformParams {
+pub struct TransformParams<V: Vertex> {
     /// M.
-    pub matrix: Mat4,
+    pub matrix: V::Matrix,
     /// `count` vertices.
-    pub input: Address<Vec4>,
-    /// Room for `count` vertices.
-    pub output: Address<Vec4>,
-    /// For [`TRANSFORM`], one rank that starts as [`Rank::NONE`]. For [`TRANSFORM_BLOCKED`], room
-    /// for one a thread.
-    pub least: Address<Rank>,
-    /// [`TRANSFORM`] sets this to [`Rank::NONE`], so that the next launch can use it as `least`.
-    pub next_least: Address<Rank>,
-    /// At most [`Rank::INDEX_LIMIT`].
+    pub input: Address<V>,
+    /// Room for `count` vertices, unless the kernel stores none. It may be the input itself.
+    pub output: Address<V>,
+    /// Starts as [`Answer::NONE`]. The blocked kernel ignores it.
+    pub answer: Address<Answer>,
+    /// Is set to [`Answer::NONE`], so that the next launch can use it as `answer`.
+    pub next_answer: Address<Answer>,
+    /// Room for a rank from each thread of the blocked kernel. The other kernels leave one for each
+    /// block if ranks are [wide](Rank::WIDE), and then have at most [`WIDE_BLOCK_LIMIT`] blocks.
+    pub ranks: Address<V::Rank>,
+    /// From 1 to [`INDEX_LIMIT`]. One round of the whole grid takes no more than that limit either.
     pub count: u64,
 }
 
-kernel! {
-    /// Stores every q and finds the least in one pass. Any shape works.
-    TRANSFORM = fn transform(params: TransformParams) { kernels::fused(params) }
+/// The kernels for one type of vertex. Any shape works.
+#[derive(Debug)]
+pub struct Kernels<V: Vertex> {
+    /// Stores every q and finds the least, in one pass.
+    pub fused: Entry<TransformParams<V>>,
+    /// The same with more in flight, for an input that the GPU can load all at once. `f64` gains
+    /// nothing from one.
+    pub short: Option<Entry<TransformParams<V>>>,
+    /// Finds the least q and stores none.
+    pub minimum: Entry<TransformParams<V>>,
+    /// The textbook kernel: each thread takes a contiguous run, and leaves its least for the host.
+    pub blocked: Entry<TransformParams<V>>,
 }
 
+// An entry point cannot be generic, so each instance of the two generic kernels gets a name here.
 kernel! {
-    /// The textbook kernel: each thread takes a contiguous run, and leaves its least for the host.
-    TRANSFORM_BLOCKED = fn transform_blocked(params: TransformParams) { kernels::blocked(params) }
+    /// [`Kernels::fused`] for `f32`.
+    TRANSFORM = fn transform(params: TransformParams<Vec4>) { kernels::fused::<_, 1, true>(params) }
+}
+kernel! {
+    /// [`Kernels::fused`] for `f64`.
+    TRANSFORM_F64 = fn transform_f64(params: TransformParams<DVec4>) { kernels::fused::<_, 1, true>(params) }
+}
+kernel! {
+    /// [`Kernels::short`] for `f32`.
+    SHORT = fn transform_short(params: TransformParams<Vec4>) {
+        kernels::fused::<_, { in_flight::<Vec4>() }, true>(params)
+    }
+}
+kernel! {
+    /// [`Kernels::minimum`] for `f32`.
+    MINIMUM = fn transform_minimum(params: TransformParams<Vec4>) {
+        kernels::fused::<_, { in_flight::<Vec4>() }, false>(params)
+    }
+}
+kernel! {
+    /// [`Kernels::minimum`] for `f64`.
+    MINIMUM_F64 = fn transform_minimum_f64(params: TransformParams<DVec4>) {
+        kernels::fused::<_, { in_flight::<DVec4>() }, false>(params)
+    }
+}
+kernel! {
+    /// [`Kernels::blocked`] for `f32`.
+    BLOCKED = fn transform_blocked(params: TransformParams<Vec4>) { kernels::blocked(params) }
+}
+kernel! {
+    /// [`Kernels::blocked`] for `f64`.
+    BLOCKED_F64 = fn transform_blocked_f64(params: TransformParams<DVec4>) { kernels::blocked(params) }
 }

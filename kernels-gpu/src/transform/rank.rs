@@ -1,98 +1,120 @@
-//! A vertex's magnitude and index as one integer, so that "the smallest, and the first of equals"
-//! is a plain minimum, which the GPU can take atomically.
+//! A vertex's size and index as one integer, so that "the smallest, and the first of equals" is a
+//! plain minimum, which the GPU can take atomically.
+
+use core::fmt::Debug;
+use core::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
-use glam::{DVec4, Vec4};
-
-/// Orders vertices by |q|², then by index.
-///
-/// The high 33 bits are |q|² with the 23 fraction bits of an `f32` and a 10-bit exponent, which is
-/// enough for the square of any `f32`. The low 31 bits are the index.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
-#[repr(transparent)]
-pub struct Rank(pub u64);
 
 const INDEX_BITS: u32 = 31;
-const FRACTION_BITS: u32 = 23;
-/// What is added to an exponent to store it.
-const BIAS: u64 = 511;
-/// Fraction bits that an `f64` has beyond an `f32`.
-const EXTRA_F64_BITS: u32 = 29;
-const FROM_F32: u64 = (BIAS - 127) << FRACTION_BITS;
-const FROM_F64: u64 = (1023 - BIAS) << FRACTION_BITS;
-const INFINITE: u64 = (2 * BIAS) << FRACTION_BITS;
+const BLOCK_BITS: u32 = 20;
+/// The most vertices in one launch.
+pub const INDEX_LIMIT: u64 = 1 << INDEX_BITS;
+/// The most blocks in a launch whose ranks are [wide](Rank::WIDE).
+pub const WIDE_BLOCK_LIMIT: u32 = 1 << BLOCK_BITS;
+const BLOCK_MASK: u64 = (1 << BLOCK_BITS) - 1;
 
-impl Rank {
-    /// No vertex. It loses to every vertex that is not NaN.
-    pub const NONE: Self = Self(u64::MAX);
-    /// Indices must be below this.
-    pub const INDEX_LIMIT: u64 = 1 << INDEX_BITS;
+/// A [size](super::Vertex::size) above a 31-bit index.
+pub trait Rank: Pod + Ord + Debug + Send + Sync + Into<u128> {
+    /// The 32-bit words that it fills.
+    const WORDS: u32;
+    /// Whether it is too wide for an atomic.
+    const WIDE: bool = Self::WORDS > 2;
+    /// No vertex. Its size is that of a NaN.
+    const NONE: Self;
 
-    /// The rank of `q` at `index`, or [`Rank::NONE`] if it holds a NaN.
+    /// The rank with these bits.
+    fn from_bits(bits: u128) -> Self;
+
+    /// The rank of the vertex at `index`, which is below [`INDEX_LIMIT`].
     #[inline(always)]
-    pub fn of(q: Vec4, index: u32) -> Self {
-        // Written out because glam's `dot` adds in an order that depends on the processor.
-        let squares = q * q;
-        let square = (squares.x + squares.y) + (squares.z + squares.w);
-        // Below this, a term that underflowed could have counted.
-        let size = if (1e-30..=f32::MAX).contains(&square) {
-            u64::from(square.to_bits()) + FROM_F32
-        } else {
-            core::hint::cold_path();
-            let square = DVec4::from(q).length_squared();
-            if square.is_nan() {
-                return Self::NONE;
-            }
-            (square.to_bits() >> EXTRA_F64_BITS).saturating_sub(FROM_F64).min(INFINITE)
-        };
-        Self(size << INDEX_BITS | u64::from(index))
+    fn new(size: u128, index: u32) -> Self {
+        Self::from_bits(size << INDEX_BITS | u128::from(index))
     }
 
-    /// The index and |q|², unless this is [`Rank::NONE`].
-    pub fn split(self) -> Option<(u32, f64)> {
-        let square = match self.0 >> INDEX_BITS {
-            0 => 0.0,
-            INFINITE => f64::INFINITY,
-            size if size > INFINITE => return None,
-            size => f64::from_bits((size + FROM_F64) << EXTRA_F64_BITS),
-        };
-        Some(((self.0 % Self::INDEX_LIMIT) as u32, square))
+    /// The size and the index.
+    fn split(self) -> (u128, u64) {
+        (self.into() >> INDEX_BITS, self.into() as u64 % INDEX_LIMIT)
+    }
+}
+
+impl Rank for u64 {
+    const WORDS: u32 = 2;
+    const NONE: Self = Self::MAX;
+
+    #[inline(always)]
+    fn from_bits(bits: u128) -> Self {
+        bits as Self
+    }
+}
+
+impl Rank for u128 {
+    const WORDS: u32 = 3;
+    const NONE: Self = Self::MAX >> 32;
+
+    #[inline(always)]
+    fn from_bits(bits: u128) -> Self {
+        bits
+    }
+}
+
+/// What the blocks of a launch agree on. Each lowers both words atomically, and none waits.
+///
+/// A narrow rank is all in `first`. A wide one stays in its block's own slot, and the words hold
+/// its top 44 bits above the block's number. They end up naming the first and the last block that
+/// tie on those bits, which is nearly always one block.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Answer {
+    /// Of ties, the lowest block wins this word.
+    pub first: u64,
+    /// Of ties, the highest block wins this word.
+    pub last: u64,
+}
+
+impl Answer {
+    /// The answer before any block has reported.
+    pub const NONE: Self = Self { first: u64::MAX, last: u64::MAX };
+
+    /// What the block with this least wide rank reports.
+    #[inline(always)]
+    pub fn of_block<R: Rank>(least: R, block: u32) -> Self {
+        let top = (least.into() >> (32 * R::WORDS - 64)) as u64;
+        let first = top & !BLOCK_MASK | u64::from(block);
+        Self { first, last: first ^ BLOCK_MASK }
+    }
+
+    /// The blocks among whose wide ranks the least is.
+    pub fn blocks(self) -> Range<usize> {
+        (self.first & BLOCK_MASK) as usize..(!self.last & BLOCK_MASK) as usize + 1
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use proptest::num::f32::{NEGATIVE, NORMAL, POSITIVE, SUBNORMAL, ZERO};
     use proptest::prelude::*;
 
     use super::*;
 
+    #[test]
+    fn size_comes_first_then_the_index_and_none_is_last() {
+        let ranks = [u64::new(1, 3), u64::new(1, 4), u64::new(2, 0), u64::NONE];
+        assert!(ranks.is_sorted_by(|a, b| a < b));
+        assert_eq!(u128::new(1 << 64, 7).split(), (1 << 64, 7));
+    }
+
     proptest! {
         #[test]
-        fn a_rank_holds_the_square_of_any_finite_vertex(
-            parts in prop::array::uniform4(POSITIVE | NEGATIVE | NORMAL | SUBNORMAL | ZERO),
-            index in 0..1u32 << 31,
+        fn an_answer_brackets_the_block_with_the_least_wide_rank(
+            sizes in prop::collection::vec(prop::option::of((0..3u128, 0..3u128)), 1..40),
         ) {
-            let exact: f64 = parts.iter().map(|&part| f64::from(part).powi(2)).sum();
-            let (found, square) = Rank::of(parts.into(), index).split().unwrap();
-            prop_assert_eq!(found, index);
-            prop_assert!((square - exact).abs() <= exact * 3e-7);
+            let rank = |size: &Option<(u128, u128)>| size.map_or(u128::NONE, |(high, low)| u128::new(high << 50 | low, 0));
+            let ranks: Vec<_> = sizes.iter().map(rank).collect();
+            let answer = ranks.iter().zip(0..).fold(Answer::NONE, |all, (&rank, block)| {
+                let own = Answer::of_block(rank, block);
+                Answer { first: all.first.min(own.first), last: all.last.min(own.last) }
+            });
+            prop_assert_eq!(ranks[answer.blocks()].iter().min(), ranks.iter().min());
         }
-    }
-
-    #[test]
-    fn ranks_rise_from_zero_through_infinity_to_nan() {
-        let sizes = [0.0, 1e-45, 1e-30, 1e-15, 1.0, 1e19, 1e20, f32::MAX, f32::INFINITY, f32::NAN];
-        let ranks = sizes.map(|size| Rank::of(Vec4::X * size + Vec4::Y * 0.0, 0));
-        assert!(ranks[..8].is_sorted_by(|a, b| a < b));
-        assert!(ranks[7] < Rank::of(Vec4::INFINITY, 0));
-        assert_eq!(Rank::of(Vec4::INFINITY, 7).split(), Some((7, f64::INFINITY)));
-        assert_eq!(ranks[9], Rank::NONE);
-        assert_eq!(Rank::NONE.split(), None);
-    }
-
-    #[test]
-    fn the_lower_index_wins_a_tie() {
-        assert!(Rank::of(Vec4::X, 3) < Rank::of(-Vec4::W, 4));
     }
 }

@@ -1,14 +1,14 @@
 //! The transform's speed on a GPU.
 
-use glam::Vec4;
+use glam::{DVec4, Vec4};
 
-use super::{Request, Times, agree, record, wall_time};
+use super::{Precision, Request, Times, wall_time};
 use crate::Result;
 use crate::analysis::median;
 use crate::experiment::name;
-use crate::gpu::{Buffer, Gpu, Shape, Timer, Transformer, Variant};
+use crate::gpu::{Buffer, Gpu, Launch, Shape, Timer, Transformer, Variant};
 use crate::report::Run;
-use crate::transform::{BYTES_PER_VERTEX, Minimum, Workload};
+use crate::transform::{Least, Minimum, Operands, Vertex, Workload, bytes_per_vertex, check};
 
 /// Vertices that the host holds at a time, to fill a buffer or to check one.
 const STAGED: usize = 1 << 20;
@@ -21,43 +21,36 @@ const SAMPLE_MICROSECONDS: f64 = 1500.0;
 const MOST_TURNS: usize = 8;
 
 /// A workload on a GPU, ready to be timed.
-#[derive(Debug)]
-pub struct Bench {
-    workload: Workload,
+pub struct Bench<'a, V: Vertex> {
+    workload: Workload<V>,
+    stores: bool,
     /// Inputs, all alike, and an output for each.
-    pairs: Vec<(Buffer<Vec4>, Buffer<Vec4>)>,
-    transformer: Transformer,
+    pairs: Vec<(Buffer<V>, Buffer<V>)>,
+    transformer: Transformer<'a, V>,
     timer: Timer,
     sms: u32,
 }
 
-impl Bench {
-    /// Puts the workload on the GPU.
-    pub fn new(gpu: &Gpu, workload: Workload) -> Result<Self> {
+impl<'a, V: Vertex> Bench<'a, V> {
+    /// Puts the workload on the GPU. Unless it `stores`, the transform finds the minimum only.
+    pub fn new(gpu: &'a Gpu, workload: Workload<V>, stores: bool) -> Result<Self> {
         let count = workload.count;
-        let rotated = (ROTATION * gpu.info().l2 as f64 / (count as f64 * BYTES_PER_VERTEX)).ceil() as usize;
+        let bytes = count as f64 * bytes_per_vertex::<V>(stores) as f64;
+        let rotated = (ROTATION * gpu.info().l2 as f64 / bytes).ceil() as usize;
         let pair = |_| Ok((Buffer::zeroed(gpu, count)?, Buffer::zeroed(gpu, count)?));
         let mut pairs = (0..rotated.clamp(1, MOST_PAIRS)).map(pair).collect::<Result<Vec<_>>>()?;
-        let mut staged = vec![Vec4::ZERO; STAGED.min(count)];
-        for first in (0..count).step_by(STAGED) {
-            let staged = &mut staged[..STAGED.min(count - first)];
-            workload.fill(first, staged);
-            pairs.iter_mut().try_for_each(|(input, _)| input.write(first, staged))?;
-        }
-        Ok(Self {
-            workload,
-            pairs,
-            transformer: Transformer::new(gpu)?,
-            timer: Timer::new(gpu)?,
-            sms: gpu.info().sms,
-        })
+        staged(&workload, |first, vertices| {
+            pairs.iter_mut().try_for_each(|(input, _)| input.write(first, vertices))
+        })?;
+        let (transformer, timer) = (Transformer::new(gpu)?, Timer::new(gpu)?);
+        Ok(Self { workload, stores, pairs, transformer, timer, sms: gpu.info().sms })
     }
 
     /// Microseconds on the device for one transform.
-    pub fn transform_time(&mut self, variant: Variant, shape: Shape) -> Result<Option<f64>> {
-        let Self { workload, pairs, transformer, timer, .. } = self;
+    pub fn transform_time(&mut self) -> Result<Option<f64>> {
+        let Self { workload, stores, pairs, transformer, timer, .. } = self;
         time_each(timer, pairs, |(input, output)| {
-            transformer.enqueue(variant, shape, workload.matrix, input, output)
+            transformer.enqueue(workload.matrix, Operands::new(&*input, stores.then_some(output)))
         })
     }
 
@@ -67,60 +60,77 @@ impl Bench {
     }
 
     /// Microseconds of wall time from the call until the host has the minimum.
-    pub fn answer_time(&mut self, variant: Variant, shape: Shape) -> Result<f64> {
-        let time = wall_time(|| {
-            (0..self.pairs.len()).try_for_each(|pair| self.answer(variant, shape, pair).map(drop))
-        })?;
-        Ok(time / self.pairs.len() as f64)
+    pub fn answer_time(&mut self) -> Result<f64> {
+        let pairs = self.pairs.len();
+        let (answered, time) = wall_time(|| (0..pairs).try_for_each(|pair| self.answer(pair).map(drop)));
+        answered.map(|()| time / pairs as f64)
     }
 
-    fn answer(&mut self, variant: Variant, shape: Shape, pair: usize) -> Result<Option<Minimum>> {
+    fn answer(&mut self, pair: usize) -> Result<Option<Minimum>> {
         let (input, output) = &mut self.pairs[pair];
-        self.transformer.enqueue(variant, shape, self.workload.matrix, input, output)?;
-        self.transformer.minimum()
+        self.transformer.run(self.workload.matrix, Operands::new(&*input, self.stores.then_some(output)))
     }
 
-    /// Completes a shape. The fused kernel has a rule; the blocked one gets the best of a search.
-    pub fn shape(&mut self, variant: Variant, blocks: Option<u32>, threads: Option<u32>) -> Result<Shape> {
-        let own = Transformer::shape(self.workload.count, threads);
-        if variant == Variant::Fused || (blocks.is_some() && threads.is_some()) {
-            return Ok(Shape { blocks: blocks.unwrap_or(own.blocks), ..own });
-        }
-        let mut best = (f64::INFINITY, own);
-        let grids = blocks
-            .map_or_else(|| (0..12).map(|doubling| self.sms << doubling).collect(), |blocks| vec![blocks]);
-        for threads in threads.map_or_else(|| vec![32, 64, 128, 256, 512, 1024], |threads| vec![threads]) {
-            for (rank, &blocks) in grids.iter().enumerate() {
-                let shape = Shape { blocks, threads };
-                if rank > 0 && shape.workers() > (self.workload.count as u64).min(1 << 24) {
-                    break;
-                }
-                self.answer(variant, shape, 0)?;
-                let times = (0..3).map(|_| self.answer_time(variant, shape)).collect::<Result<Vec<_>>>()?;
-                if median(&times) < best.0 {
-                    best = (median(&times), shape);
+    /// Uses `launch` from now on, and returns its shape. What it leaves open, a rule decides for the
+    /// fused kernel and a search for the blocked one.
+    pub fn select(&mut self, launch: Launch) -> Result<Shape> {
+        let (count, Launch { variant, blocks, threads }) = (self.workload.count, launch);
+        let mut best = (f64::INFINITY, launch);
+        if variant == Variant::Blocked && (blocks.is_none() || threads.is_none()) {
+            let grids = blocks.map_or_else(
+                || (0..12).map(|doubling| self.sms << doubling).collect(),
+                |blocks| vec![blocks],
+            );
+            for threads in threads.map_or_else(|| vec![32, 64, 128, 256, 512, 1024], |threads| vec![threads])
+            {
+                for (place, &blocks) in grids.iter().enumerate() {
+                    if place > 0 && (Shape { blocks, threads }).workers() > (count as u64).min(1 << 24) {
+                        break;
+                    }
+                    self.transformer.launch =
+                        Launch { variant, blocks: Some(blocks), threads: Some(threads) };
+                    self.answer(0)?;
+                    let time = median(&(0..3).map(|_| self.answer_time()).collect::<Result<Vec<_>>>()?);
+                    if time < best.0 {
+                        best = (time, self.transformer.launch);
+                    }
                 }
             }
         }
-        Ok(best.1)
+        self.transformer.launch = best.1;
+        self.transformer.shape(count, self.stores)
     }
 
     /// Runs the transform into each poisoned output, and checks every vertex and the minimum.
-    pub fn check(&mut self, variant: Variant, shape: Shape) -> Result<Minimum> {
-        let (count, pairs) = (self.workload.count, self.pairs.len());
-        let mut staged = vec![Vec4::ZERO; STAGED.min(count)];
-        let mut check_pair = |pair: usize| {
+    pub fn check(&mut self) -> Result<Option<Minimum>> {
+        let (Workload { matrix, count, .. }, mut found) = (self.workload, None);
+        let mut products = vec![V::zeroed(); STAGED.min(count)];
+        for pair in 0..self.pairs.len() {
             self.pairs[pair].1.poison(count)?;
-            let (found, mut expected) = (self.answer(variant, shape, pair)?, None);
-            for first in (0..count).step_by(STAGED) {
-                let staged = &mut staged[..STAGED.min(count - first)];
-                self.pairs[pair].1.read(first, staged)?;
-                expected = Minimum::lesser(expected, self.workload.check(first, staged)?);
-            }
-            agree(found, expected)
-        };
-        (1..pairs).try_fold(check_pair(0)?, |_, pair| check_pair(pair))
+            found = self.answer(pair)?;
+            let mut least = Least::NONE;
+            staged(&self.workload, |first, vertices| {
+                let products = &mut products[..vertices.len()];
+                if self.stores {
+                    self.pairs[pair].1.read(first, products)?;
+                }
+                least = least.min(check::part(matrix, first, vertices, self.stores.then_some(products))?);
+                Ok(())
+            })?;
+            check::minimum::<V>(found, least)?;
+        }
+        Ok(found)
     }
+}
+
+/// Calls `visit` with each part of the workload, and the index of its first vertex.
+fn staged<V: Vertex>(workload: &Workload<V>, mut visit: impl FnMut(usize, &[V]) -> Result<()>) -> Result<()> {
+    let mut vertices = vec![V::zeroed(); STAGED.min(workload.count)];
+    (0..workload.count).step_by(STAGED).try_for_each(|first| {
+        let vertices = &mut vertices[..STAGED.min(workload.count - first)];
+        workload.fill(first, vertices);
+        visit(first, vertices)
+    })
 }
 
 /// The mean time of `enqueue` over some turns through the buffers, queued back to back.
@@ -143,24 +153,29 @@ fn time_each<P>(
 /// Checks the transform, then times it and the driver's copy in turns.
 pub fn on_gpu(gpu: &Gpu, request: &Request, run: &mut Run) -> Result<()> {
     request.validate()?;
-    let variant = request.variant;
-    let mut bench = Bench::new(gpu, Workload::new(request.vertices as usize, request.seed))?;
-    let shape = bench.shape(variant, request.blocks, request.threads)?;
-    let checked = bench.check(variant, shape);
+    match request.precision {
+        Precision::F32 => measure::<Vec4>(gpu, request, run),
+        Precision::F64 => measure::<DVec4>(gpu, request, run),
+    }
+}
+
+fn measure<V: Vertex>(gpu: &Gpu, request: &Request, run: &mut Run) -> Result<()> {
+    let mut bench = Bench::new(gpu, request.workload::<V>()?, request.stores)?;
+    let shape = bench.select(request.launch)?;
+    let checked = bench.check();
 
     let mut times = Times::default();
     if checked.is_ok() {
         bench.copy_time()?;
         for _ in request.rounds() {
             times.copy.extend(bench.copy_time()?);
-            times.transform.extend(bench.transform_time(variant, shape)?);
-            times.answer.push(bench.answer_time(variant, shape)?);
+            times.transform.extend(bench.transform_time()?);
+            times.answer.push(bench.answer_time()?);
         }
     }
-    run.add_setting("vertices", request.vertices);
-    run.add_setting("seed", request.seed);
-    run.add_setting("variant", name(variant));
+    request.record::<V>(run, &times, checked)?;
+    run.add_setting("variant", name(request.launch.variant));
     run.add_setting("blocks", shape.blocks);
     run.add_setting("threads", shape.threads);
-    record(run, request, &times, checked)
+    Ok(())
 }

@@ -1,18 +1,21 @@
 //! How fast is the transform, beside a plain copy of the same bytes, and is it right?
 
 mod cpu;
+mod data;
 mod gpu;
 
 use std::time::{Duration, Instant};
 
-pub use cpu::on_cpu;
+pub use cpu::{on_cpu, threaded_copy};
+pub use data::on_data;
 pub use gpu::{Bench, on_gpu};
 
 use crate::analysis::{Center, Stats};
 use crate::error::require;
-use crate::gpu::Variant;
+use crate::experiment::name;
+use crate::gpu::Launch;
 use crate::report::{Fact, Run, Unit};
-use crate::transform::{BYTES_PER_VERTEX, FLOPS_PER_VERTEX, Minimum};
+use crate::transform::{FLOPS_PER_VERTEX, Minimum, Vertex, Workload, bytes_per_vertex};
 use crate::units::MIB;
 use crate::{Error, Result};
 
@@ -21,19 +24,31 @@ const MAX_SAMPLES: u32 = 10_000;
 /// Sampling stops early, after at least one sample, once it has taken this long.
 const TIME_LIMIT: Duration = Duration::from_secs(5);
 
+/// The scalar type of random vertices.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Precision {
+    /// 16 bytes a vertex
+    #[default]
+    F32,
+    /// 32 bytes a vertex
+    F64,
+}
+
 /// What to run.
 #[derive(Clone, Copy, Debug)]
 pub struct Request {
     /// The number of vertices.
     pub vertices: u64,
-    /// Chooses the matrix and the vertices.
+    /// Their scalar type.
+    pub precision: Precision,
+    /// Chooses the vertices, and the matrix unless one is given.
     pub seed: u64,
-    /// The kernel.
-    pub variant: Variant,
-    /// Blocks in the grid, or `None` to have them chosen.
-    pub blocks: Option<u32>,
-    /// Threads in a block, or `None` to have them chosen.
-    pub threads: Option<u32>,
+    /// The matrix, row by row.
+    pub matrix: Option<[f64; 16]>,
+    /// Whether the products are stored, or only their minimum is found.
+    pub stores: bool,
+    /// The kernel and its shape.
+    pub launch: Launch,
     /// Samples of each time.
     pub samples: u32,
     /// Which figure stands for them.
@@ -42,19 +57,23 @@ pub struct Request {
 
 impl Default for Request {
     fn default() -> Self {
-        let (variant, center) = (Variant::default(), Center::default());
-        Self { vertices: MIB, seed: 1, variant, blocks: None, threads: None, samples: 15, center }
+        Self {
+            vertices: MIB,
+            precision: Precision::default(),
+            seed: 1,
+            matrix: None,
+            stores: true,
+            launch: Launch::default(),
+            samples: 15,
+            center: Center::default(),
+        }
     }
 }
 
 impl Request {
     /// Checks everything that does not depend on the device.
     pub fn validate(&self) -> Result<()> {
-        require!(self.vertices > 0, "there must be at least 1 vertex");
-        require!(
-            self.blocks != Some(0) && self.threads != Some(0),
-            "a launch needs at least 1 block and 1 thread"
-        );
+        self.launch.validate(self.stores)?;
         require!(
             (1..=MAX_SAMPLES).contains(&self.samples),
             "there are 1 to {MAX_SAMPLES} samples, not {}",
@@ -63,102 +82,154 @@ impl Request {
         Ok(())
     }
 
-    /// Counts the samples off.
+    /// The matrix and the random vertices.
+    pub fn workload<V: Vertex>(&self) -> Result<Workload<V>> {
+        let mut workload = Workload::new(self.vertices as usize, self.seed);
+        if let Some(rows) = self.matrix {
+            workload.matrix = finite_matrix::<V>(rows)?;
+        }
+        Ok(workload)
+    }
+
+    /// Counts the samples off. No vertices take none.
     fn rounds(&self) -> impl Iterator<Item = u32> {
-        let start = Instant::now();
-        (0..self.samples).take_while(move |&round| round == 0 || start.elapsed() < TIME_LIMIT)
+        let (start, samples) = (Instant::now(), if self.vertices == 0 { 0 } else { self.samples });
+        (0..samples).take_while(move |&round| round == 0 || start.elapsed() < TIME_LIMIT)
+    }
+
+    /// Records the settings and the results. A transform that failed its check gets no speed.
+    fn record<V: Vertex>(
+        &self,
+        run: &mut Run,
+        times: &Times,
+        checked: Result<Option<Minimum>>,
+    ) -> Result<()> {
+        run.add_setting("vertices", self.vertices);
+        run.add_setting("type", name(self.precision));
+        run.add_setting("seed", self.seed);
+        run.add_setting("stores", if self.stores { "every product" } else { "nothing" });
+        let checked = match checked {
+            Err(error @ Error::Verification(_)) => {
+                run.add_fact(VERDICT, Fact::failed(error));
+                return Ok(());
+            }
+            checked => checked?,
+        };
+        record_minimum(run, checked);
+        if self.vertices > 0 {
+            times.record::<V>(run, self.vertices, self.stores, self.center);
+        }
+        run.add_fact(VERDICT, Fact::measured(self.vertices as f64, Unit::None));
+        Ok(())
     }
 }
+
+/// The matrix with these rows, unless an element is not finite as a scalar of `V`.
+pub fn finite_matrix<V: Vertex>(rows: [f64; 16]) -> Result<V::Matrix> {
+    let largest: f64 = <V::Scalar as num_traits::Float>::max_value().into();
+    match rows.into_iter().find(|element| element.is_nan() || element.abs() > largest) {
+        Some(element) => Err(Error::Input(format!(
+            "the matrix holds {element:e}, which is not a finite {}",
+            std::any::type_name::<V::Scalar>()
+        ))),
+        None => Ok(V::matrix(rows)),
+    }
+}
+
+/// The fact that says how many products the CPU checked.
+const VERDICT: &str = "transform.outputs_verified";
 
 /// Samples, in microseconds.
 #[derive(Default)]
 struct Times {
     /// The transform, on the device.
     transform: Vec<f64>,
-    /// A copy of the input to the output, timed the same way.
+    /// A copy of the input to an output, timed the same way.
     copy: Vec<f64>,
     /// From the call until the host has the minimum.
     answer: Vec<f64>,
 }
 
-/// The wall time of `work`, in microseconds.
-fn wall_time(work: impl FnOnce() -> Result<()>) -> Result<f64> {
-    let start = Instant::now();
-    work().map(|()| start.elapsed().as_secs_f64() * 1e6)
-}
-
-/// The minimum that was found, if it is the one that the CPU's check expects.
-fn agree(found: Option<Minimum>, expected: Option<Minimum>) -> Result<Minimum> {
-    found.filter(|_| found == expected).ok_or_else(|| {
-        Error::Verification(format!("the minimum is {found:?}, where the CPU finds {expected:?}"))
-    })
-}
-
-/// Records the results. A transform that failed its check gets no speed.
-fn record(run: &mut Run, request: &Request, times: &Times, checked: Result<Minimum>) -> Result<()> {
-    const VERDICT: &str = "transform.outputs_verified";
-    let minimum = match checked {
-        Err(error @ Error::Verification(_)) => {
-            run.add_fact(VERDICT, Fact::failed(error));
-            return Ok(());
+impl Times {
+    fn record<V: Vertex>(&self, run: &mut Run, vertices: u64, stores: bool, center: Center) {
+        let [transform, copy, answer] =
+            [&self.transform, &self.copy, &self.answer].map(|times| Stats::of(times));
+        let [bytes, copied] = [stores, true].map(|stores| (vertices * bytes_per_vertex::<V>(stores)) as f64);
+        let time = |stats: Stats| Fact::sampled(stats, center, Unit::Microseconds);
+        let rate = |amount: f64, unit| {
+            move |time: Stats| {
+                Fact::measured(amount / time.center(center), unit)
+                    .between(amount / time.max, amount / time.min)
+            }
+        };
+        let share = |(transform, copy): (Stats, Stats)| {
+            rate(100.0 * copy.center(center) * bytes / copied, Unit::Percent)(transform)
+        };
+        for (id, fact) in [
+            ("time", transform.map(time)),
+            ("gflops", transform.map(rate(vertices as f64 * FLOPS_PER_VERTEX / 1e3, Unit::Gigaflops))),
+            ("bandwidth", transform.map(rate(bytes / 1e3, Unit::GigabytesPerSecond))),
+            ("copy_time", copy.map(time)),
+            ("share_of_copy", transform.zip(copy).map(share)),
+            ("answer_time", answer.map(time)),
+        ] {
+            let untimed = || Fact::unknown("launches did not queue, as happens under a profiler");
+            run.add_fact(format!("transform.{id}"), fact.unwrap_or_else(untimed));
         }
-        checked => checked?,
-    };
-    let (vertices, center) = (request.vertices as f64, request.center);
-    run.add_fact("transform.index", Fact::measured(minimum.index as f64, Unit::None));
-    run.add_fact("transform.magnitude", Fact::measured(minimum.magnitude, Unit::None));
-
-    let [transform, copy, answer] =
-        [&times.transform, &times.copy, &times.answer].map(|times| Stats::of(times));
-    let time = |stats: Stats| Fact::sampled(stats, center, Unit::Microseconds);
-    let rate = |amount: f64, unit| {
-        move |time: Stats| {
-            Fact::measured(amount / time.center(center), unit).between(amount / time.max, amount / time.min)
-        }
-    };
-    let share =
-        |(transform, copy): (Stats, Stats)| rate(100.0 * copy.center(center), Unit::Percent)(transform);
-    for (id, fact) in [
-        ("time", transform.map(time)),
-        ("gflops", transform.map(rate(vertices * FLOPS_PER_VERTEX / 1e3, Unit::Gigaflops))),
-        ("bandwidth", transform.map(rate(vertices * BYTES_PER_VERTEX / 1e3, Unit::GigabytesPerSecond))),
-        ("copy_time", copy.map(time)),
-        ("share_of_copy", transform.zip(copy).map(share)),
-        ("answer_time", answer.map(time)),
-    ] {
-        let untimed = || Fact::unknown("launches did not queue, as happens under a profiler");
-        run.add_fact(format!("transform.{id}"), fact.unwrap_or_else(untimed));
     }
-    run.add_fact(VERDICT, Fact::measured(vertices, Unit::None));
-    Ok(())
+}
+
+/// What `work` returns, and its wall time in microseconds.
+pub fn wall_time<T>(work: impl FnOnce() -> T) -> (T, f64) {
+    let start = Instant::now();
+    (work(), start.elapsed().as_secs_f64() * 1e6)
+}
+
+fn record_minimum(run: &mut Run, minimum: Option<Minimum>) {
+    let none = || Fact::unknown("no minimum: there are no vertices, or every product holds a NaN");
+    let magnitude = |minimum: Minimum| match minimum.magnitude {
+        // JSON has no infinity.
+        f64::INFINITY => Fact::unknown("the least magnitude is infinite, or too large for an f64"),
+        magnitude => Fact::measured(magnitude, Unit::None),
+    };
+    run.add_fact(
+        "transform.index",
+        minimum.map_or_else(none, |found| Fact::measured(found.index as f64, Unit::None)),
+    );
+    run.add_fact("transform.magnitude", minimum.map_or_else(none, magnitude));
 }
 
 #[cfg(test)]
 mod tests {
+    use glam::{DVec4, Vec4};
+
     use super::*;
     use crate::report::Status;
 
-    const MINIMUM: Minimum = Minimum { index: 3, magnitude: 0.5 };
+    const FOUND: Result<Option<Minimum>> = Ok(Some(Minimum { index: 3, magnitude: 0.5 }));
 
-    fn recorded(found: Minimum) -> Run {
+    fn recorded<V: Vertex>(stores: bool, checked: Result<Option<Minimum>>) -> Run {
         let times = Times { transform: vec![10.0, 20.0, 90.0], copy: vec![15.0], answer: vec![30.0] };
-        let request = Request { vertices: 1_000_000, ..Request::default() };
-        let mut run = Run::default();
-        record(&mut run, &request, &times, agree(Some(found), Some(MINIMUM))).unwrap();
+        let (request, mut run) =
+            (Request { vertices: 1_000_000, stores, ..Request::default() }, Run::default());
+        request.record::<V>(&mut run, &times, checked).unwrap();
         run
     }
 
     #[test]
-    fn rates_follow_from_the_median_time() {
-        let run = recorded(MINIMUM);
-        let values =
-            ["time", "gflops", "bandwidth", "share_of_copy"].map(|id| run.value(&format!("transform.{id}")));
-        assert_eq!(values, [20.0, 1400.0, 1600.0, 75.0].map(Some));
+    fn rates_follow_from_the_median_time_and_the_bytes_that_move() {
+        let values = |run: Run| {
+            ["time", "gflops", "bandwidth", "share_of_copy"]
+                .map(|id| run.value(&format!("transform.{id}")).unwrap())
+        };
+        assert_eq!(values(recorded::<Vec4>(true, FOUND)), [20.0, 1400.0, 1600.0, 75.0]);
+        assert_eq!(values(recorded::<DVec4>(true, FOUND)), [20.0, 1400.0, 3200.0, 75.0]);
+        assert_eq!(values(recorded::<Vec4>(false, FOUND)), [20.0, 1400.0, 800.0, 37.5]);
     }
 
     #[test]
-    fn a_wrong_minimum_fails_and_gets_no_speed() {
-        let run = recorded(Minimum { index: 4, ..MINIMUM });
+    fn a_failed_check_gets_no_speed() {
+        let run = recorded::<Vec4>(true, Err(Error::Verification("wrong".into())));
         assert_eq!(run.facts.values().map(|fact| fact.status).collect::<Vec<_>>(), [Status::Failed]);
     }
 }

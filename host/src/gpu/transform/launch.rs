@@ -1,0 +1,146 @@
+//! Which kernel transforms, and in what shape.
+
+use kernels_gpu::transform::{INDEX_LIMIT, Rank, WIDE_BLOCK_LIMIT, in_flight};
+
+use crate::Result;
+use crate::error::require;
+use crate::gpu::Shape;
+use crate::transform::Vertex;
+
+/// Threads in a block with several vertices a thread, and with one.
+pub(super) const SMALL_BLOCK: u32 = 256;
+const LARGE_BLOCK: u32 = 512;
+/// The most vertices that one thread takes, and the most blocks. Both keep a launch under a second.
+const MAX_RUN: u64 = 1 << 20;
+const MAX_BLOCKS: u64 = 1 << 24;
+/// The most threads of the blocked kernel, each of which leaves a rank for the host.
+const MAX_BLOCKED_WORKERS: u64 = 1 << 27;
+
+/// Which kernel does the work.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Variant {
+    /// Coalesced accesses, and the minimum found on the GPU in the same launch
+    #[default]
+    Fused,
+    /// The textbook kernel: a contiguous run for each thread, and minima finished on the host
+    Blocked,
+}
+
+/// How to launch the transform. The default is the fastest.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Launch {
+    /// The kernel.
+    pub variant: Variant,
+    /// Blocks in the grid, or `None` to have them chosen.
+    pub blocks: Option<u32>,
+    /// Threads in a block, or `None` to have them chosen.
+    pub threads: Option<u32>,
+}
+
+/// What a [`Launch`] comes to for some vertices.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Plan {
+    pub kind: Kind,
+    pub shape: Shape,
+    /// A rank has room for 31 bits of index, so more vertices take several launches.
+    pub launches: usize,
+    /// The ranks that each launch leaves for the host.
+    pub ranks: usize,
+}
+
+/// One of a vertex type's [`Kernels`](kernels_gpu::transform::Kernels).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    Fused,
+    Short,
+    Minimum,
+    Blocked,
+}
+
+impl Launch {
+    /// Checks everything that depends on neither the device nor the vertices.
+    pub fn validate(self, stores: bool) -> Result<()> {
+        require!(stores || self.variant == Variant::Fused, "the blocked kernel cannot find the minimum only");
+        require!(
+            self.blocks != Some(0) && self.threads != Some(0),
+            "a launch needs at least 1 block and 1 thread"
+        );
+        Ok(())
+    }
+
+    /// Plans for `count` vertices, on a GPU that runs `resident` threads of the short kernel at once.
+    ///
+    /// Unless told otherwise, each block takes one tile and ends. The GPU's accesses then stay in a
+    /// narrow moving window, which DRAM serves faster than it does a grid that strides. The window
+    /// is narrowest with one vertex a thread, but a short input is done sooner if all blocks start
+    /// at once.
+    pub(super) fn plan<V: Vertex>(self, count: usize, stores: bool, resident: u64) -> Result<Plan> {
+        self.validate(stores)?;
+        let (count, several) = (count as u64, in_flight::<V>() as u64);
+        let (kind, threads, each) = match self.variant {
+            Variant::Blocked => (Kind::Blocked, LARGE_BLOCK, 1),
+            Variant::Fused if !stores => (Kind::Minimum, SMALL_BLOCK, several),
+            Variant::Fused if (resident + 1..=resident * several).contains(&count) => {
+                (Kind::Short, SMALL_BLOCK, several)
+            }
+            Variant::Fused => (Kind::Fused, LARGE_BLOCK, 1),
+        };
+        let (threads, launches) = (self.threads.unwrap_or(threads), count.div_ceil(INDEX_LIMIT));
+        let tile = u64::from(threads) * each;
+        let most = match kind {
+            Kind::Blocked => MAX_BLOCKED_WORKERS / tile,
+            _ if V::Rank::WIDE => u64::from(WIDE_BLOCK_LIMIT) / launches.max(1),
+            _ => u64::MAX,
+        };
+        let most = most.min(MAX_BLOCKS).min(INDEX_LIMIT / tile).max(1);
+        let blocks = self.blocks.unwrap_or(count.div_ceil(tile).clamp(1, most) as u32);
+        require!(u64::from(blocks) <= most, "this kernel takes at most {most} blocks of {threads} threads");
+        let shape = Shape { blocks, threads };
+        require!(
+            count.div_ceil(shape.workers()) <= MAX_RUN,
+            "a thread takes at most {MAX_RUN} vertices: use more blocks or threads"
+        );
+        let ranks = match kind {
+            Kind::Blocked => shape.workers() as usize,
+            _ if V::Rank::WIDE => blocks as usize,
+            _ => 0,
+        };
+        Ok(Plan { kind, shape, launches: launches as usize, ranks })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use glam::{DVec4, Vec4};
+
+    use super::*;
+
+    #[test]
+    fn the_short_kernel_is_for_inputs_that_only_it_loads_at_once() {
+        let plan = |count| Launch::default().plan::<Vec4>(count, true, 1024).unwrap();
+        assert_eq!(
+            [1024, 1025, 4096, 4097].map(|count| plan(count).kind),
+            [Kind::Fused, Kind::Short, Kind::Short, Kind::Fused]
+        );
+        assert_eq!(plan(4096).shape, Shape { blocks: 4, threads: 256 });
+        assert_eq!(plan(4097).shape, Shape { blocks: 9, threads: 512 });
+    }
+
+    #[test]
+    fn the_blocks_of_all_launches_fit_the_slots_for_wide_ranks() {
+        let plan = Launch::default().plan::<DVec4>(5 << 30, true, 0).unwrap();
+        assert!(plan.launches == 3 && plan.launches * plan.ranks <= WIDE_BLOCK_LIMIT as usize);
+        let too_many = Launch { blocks: Some(WIDE_BLOCK_LIMIT + 1), ..Launch::default() };
+        assert!(too_many.plan::<DVec4>(1, true, 0).is_err() && too_many.plan::<Vec4>(1, true, 0).is_ok());
+    }
+
+    #[test]
+    fn a_shape_that_would_run_for_seconds_or_overflow_an_index_is_refused() {
+        let shaped =
+            |blocks, threads| Launch { blocks: Some(blocks), threads: Some(threads), ..Launch::default() };
+        for (launch, count) in [(shaped(1, 1), 1 << 24), (shaped(1 << 30, 1), 1), (shaped(1 << 22, 1024), 1)]
+        {
+            assert!(launch.plan::<Vec4>(count, true, 0).is_err(), "{launch:?}");
+        }
+    }
+}

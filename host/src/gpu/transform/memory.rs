@@ -1,0 +1,70 @@
+//! The kinds of device memory that a transform accepts.
+
+use cust::memory::{DeviceBuffer, DeviceCopy, DeviceSlice};
+use cust::sys::{self, CUpointer_attribute};
+use kernels_gpu::Address;
+
+use crate::Result;
+use crate::error::require;
+use crate::gpu::driver::During;
+use crate::gpu::{Buffer, Gpu};
+use crate::transform::Vertex;
+
+/// Vertices in a GPU's memory: a [`Buffer`], or cust's `DeviceBuffer` or `DeviceSlice` with four
+/// scalars for each.
+pub trait DeviceVertices<V>: Sealed<V> {}
+
+impl<V, B: Sealed<V>> DeviceVertices<V> for B {}
+
+/// Kernels write where these methods say, so no other crate may implement them.
+pub trait Sealed<V> {
+    /// The number of whole vertices.
+    fn count(&self) -> usize;
+
+    /// Where they start, if a kernel on `gpu` can use them.
+    fn locate(&self, gpu: &Gpu) -> Result<Address<V>>;
+}
+
+const ELSEWHERE: &str = "the buffer belongs to another GPU";
+
+impl<V: Vertex> Sealed<V> for Buffer<V> {
+    fn count(&self) -> usize {
+        self.len()
+    }
+
+    fn locate(&self, gpu: &Gpu) -> Result<Address<V>> {
+        require!(self.is_on(gpu), "{ELSEWHERE}");
+        Ok(self.address())
+    }
+}
+
+impl<V: Vertex<Scalar: DeviceCopy>> Sealed<V> for DeviceSlice<V::Scalar> {
+    fn count(&self) -> usize {
+        self.len() / 4
+    }
+
+    fn locate(&self, gpu: &Gpu) -> Result<Address<V>> {
+        let (address, len) = (self.as_device_ptr().as_raw(), self.len());
+        require!(len.is_multiple_of(4), "the buffer has {len} scalars, and a vertex takes 4");
+        if len > 0 {
+            require!(address.is_multiple_of(16), "the vertices must start at a multiple of 16 bytes");
+            let (mut index, attribute) = (0i32, CUpointer_attribute::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL);
+            gpu.bind()?;
+            // SAFETY: this attribute is an int, and `index` outlives the call.
+            unsafe { sys::cuPointerGetAttribute((&raw mut index).cast(), attribute, address) }
+                .during("find the buffer's GPU")?;
+            require!(index as u32 == gpu.info().index, "{ELSEWHERE}");
+        }
+        Ok(Address::new(address))
+    }
+}
+
+impl<V: Vertex<Scalar: DeviceCopy>> Sealed<V> for DeviceBuffer<V::Scalar> {
+    fn count(&self) -> usize {
+        Sealed::<V>::count(&**self)
+    }
+
+    fn locate(&self, gpu: &Gpu) -> Result<Address<V>> {
+        (**self).locate(gpu)
+    }
+}
