@@ -82,8 +82,8 @@ pub unsafe fn store_in_row<T: Pod>(row: *mut T, count: u32, index: u32, value: T
     let (target, inside) = (row.wrapping_add(index as usize).cast::<Vec4>(), index < count);
     let (front, back) = match *bytemuck::cast_slice(core::slice::from_ref(&value)) {
         [front, back] => (front, back),
-        // SAFETY: the caller vouches for the row.
         [whole] if inside && const { skips_l1::<T>() } => {
+            // SAFETY: the caller vouches for the row.
             return unsafe { access!(st ".L1::no_allocate", target, whole) };
         }
         // SAFETY: as above.
