@@ -131,6 +131,7 @@ fn an_error_from_any_call_is_reported_and_never_a_panic() {
         CHASE,
         "constant latency --preset l1",
         "transform --vertices 100",
+        "transform --vertices 100 --type f64 --output /dev/null",
         "--only shared,link",
         "bandwidth --only shared --samples 1",
         "copy -b 4KiB -d -t host_to_device_bidirectional_memcpy_ce",

@@ -110,7 +110,7 @@ calls! {
     cuMemAlloc_v2 | cuMemAllocHost_v2: (memory: *mut *mut u8, bytes: usize) { *memory = allocate(bytes) }
     cuMemFree_v2 | cuMemFreeHost: (memory: *mut u8) { alloc::dealloc(memory, ALLOCATIONS.lock().unwrap().remove(&(memory as usize)).unwrap()) }
     cuMemsetD8_v2: (memory: *mut u8, value: u8, bytes: usize) { memory.write_bytes(value, bytes) }
-    cuMemcpyHtoD_v2 | cuMemcpyDtoH_v2 | cuMemcpyDtoDAsync_v2 | cuMemcpyAsync: (to: *mut u8, from: *const u8, bytes: usize) { ptr::copy(from, to, bytes) }
+    cuMemcpyHtoD_v2 | cuMemcpyDtoH_v2 | cuMemcpyHtoDAsync_v2 | cuMemcpyDtoHAsync_v2 | cuMemcpyDtoDAsync_v2 | cuMemcpyAsync: (to: *mut u8, from: *const u8, bytes: usize) { ptr::copy(from, to, bytes) }
 
     cuModuleGetGlobal_v2: (memory: *mut *mut u8, bytes: *mut usize) { (*memory, *bytes) = kernels::constant_table() }
     cuModuleGetFunction: (function: *mut *const c_char, _module: u64, name: *const c_char) { *function = CStr::from_ptr(name).to_owned().into_raw() }
