@@ -203,3 +203,32 @@ fn ctrl_c_saves_what_was_measured_as_partial() {
     let run = serde_json::from_slice::<warpscope::report::Report>(&output.stdout).unwrap().runs.remove(0);
     assert!(run.partial && run.value("l1.size").is_some() && run.value("tlb.l1.page").is_none());
 }
+
+#[test]
+fn any_number_for_any_option_gives_a_result_or_a_clear_refusal() {
+    for (base, options) in [
+        ("chase --device model --footprint 4KiB --loads 50", "stride seed sm threads samples"),
+        ("chase --device model --space shared", "footprint loads steps"),
+        ("constant latency --device model --preset l1", "stride from to step samples sm"),
+        ("transform --device cpu --vertices 100", "seed samples blocks threads"),
+        ("transform --device cpu --samples 1", "vertices"),
+        ("bandwidth --device model", "samples"),
+        ("copy --device model", "copies"),
+    ] {
+        for option in options.split(' ') {
+            for number in ["0", "1", "7", "-1", "4294967295", "18446744073709551615", "1e30", "nan"] {
+                let args = format!("{base} --{option}={number} --json -");
+                let output = command(&args).output().unwrap();
+                match output.status.code() {
+                    Some(0) => {
+                        assert!(!String::from_utf8_lossy(&output.stdout).contains("null"), "{args}: a NaN")
+                    }
+                    code => assert!(
+                        code == Some(2) && output.stderr.starts_with(b"error: "),
+                        "{args}: {output:?}"
+                    ),
+                }
+            }
+        }
+    }
+}

@@ -56,3 +56,33 @@ fn each_different_address_in_a_warp_costs_more() {
     let times = run("constant bandwidth").series["const.divergence"].numbers("time").unwrap();
     assert!(times.len() == 32 && times.is_sorted(), "{times:?}");
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+#[ignore = "needs a GPU"]
+fn a_hundred_maps_leak_nothing() {
+    use warpscope::gpu::{Chaser, Gpu};
+    use warpscope::probes::{SILENT, Scope, map};
+    use warpscope::units::MIB;
+
+    let gpu = Gpu::open(0).unwrap();
+    let after_maps = |count| {
+        for _ in 0..count {
+            let (mut chaser, mut run) = (Chaser::new(&gpu).unwrap(), Run::default());
+            map::map(&mut Scope::new(&mut chaser, Some(&gpu), &mut run), &[], SILENT).unwrap();
+            let doubts: Vec<_> =
+                run.facts.iter().filter(|(id, fact)| fact.value.is_none() && !id.ends_with("ways")).collect();
+            println!("{doubts:?} {:?}", run.warnings);
+            assert!(run.facts.values().all(|fact| fact.status != Status::Failed));
+        }
+        let status = std::fs::read_to_string("/proc/self/status").unwrap();
+        let resident = status
+            .lines()
+            .find_map(|line| line.strip_prefix("VmRSS:")?.trim().strip_suffix(" kB")?.parse::<u64>().ok());
+        (gpu.spare_memory().unwrap(), resident.unwrap() << 10)
+    };
+    // The driver and the allocator fill their own pools during the first few.
+    let ((spare_before, resident_before), (spare, resident)) = (after_maps(10), after_maps(90));
+    println!("device: {spare_before} to {spare} B spare. Host: {resident_before} to {resident} B resident.");
+    assert!(spare >= spare_before && resident <= resident_before + 32 * MIB);
+}

@@ -240,6 +240,8 @@ impl CacheSpec {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     const TEXT: &str = include_str!("built_in.toml");
@@ -251,6 +253,26 @@ mod tests {
             TEXT.replace('\n', "\r\n").replace("\"3MiB\"", "\"3072 kib\"").replace(" = ", "=")
         );
         assert_eq!(Spec::parse(&saved).unwrap(), Spec::built_in());
+    }
+
+    proptest! {
+        #[test]
+        fn the_order_of_the_keys_does_not_matter(lines in Just(TEXT.lines().collect::<Vec<_>>()).prop_shuffle()) {
+            prop_assert_eq!(Spec::parse(&lines.join("\n")).unwrap(), Spec::built_in());
+        }
+
+        #[test]
+        fn any_value_for_any_key_is_refused_or_gives_a_model(
+            key in 0..TEXT.matches(" = ").count(),
+            value in prop_oneof!["-?[0-9]{1,19}", "[0-9]{1,3}", "(nan|inf|1e300|true|\\[\\])", "\"[0-9]{1,4} ?[kMGE]iB\""],
+        ) {
+            let (before, after) = TEXT.split_at(TEXT.match_indices(" = ").nth(key).unwrap().0 + 3);
+            let rest = &after[after.find([',', '}', '\n']).unwrap()..];
+            match Spec::parse(&format!("{before}{value}{rest}")) {
+                Ok(spec) => prop_assert!(super::super::Model::new(spec).is_ok()),
+                Err(error) => prop_assert!(matches!(error, Error::Input(_))),
+            }
+        }
     }
 
     #[test]
