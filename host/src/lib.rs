@@ -7,6 +7,7 @@
 #![deny(unsafe_code)]
 
 pub mod analysis;
+pub mod compare;
 mod error;
 pub mod experiment;
 #[allow(unsafe_code)]

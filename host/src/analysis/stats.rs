@@ -1,5 +1,6 @@
 //! The one summary of a set of samples.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// Which figure stands for a set of samples.
@@ -13,7 +14,8 @@ pub enum Center {
 }
 
 /// A summary of one or more samples.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Stats {
     /// How many there are.
     pub count: usize,

@@ -2,13 +2,17 @@
 
 mod bandwidth;
 mod chase;
+mod compare;
 mod constant;
 mod copy;
 mod device;
+mod generate;
 mod output;
+mod paths;
 mod transform;
 
 use std::io::Write;
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
@@ -20,7 +24,7 @@ use log::LevelFilter;
 use warpscope::analysis::Center;
 use warpscope::gpu::Ptx;
 use warpscope::probes::{Progress, map};
-use warpscope::report::Report;
+use warpscope::report::{Report, references};
 use warpscope::units::Bytes;
 use warpscope::{Error, Result};
 
@@ -63,6 +67,16 @@ enum Command {
     Copy(copy::Args),
     /// Multiply 4-vectors by a matrix, and find the product of least magnitude
     Transform(Box<transform::Args>),
+    /// Show a saved run again, in any format
+    Report {
+        /// A file from --json, or a shipped reference such as h100
+        run: PathBuf,
+    },
+    /// Show how two runs differ, or find the outliers among many
+    Compare(compare::Args),
+    /// Print the report's JSON Schema, the man page or shell completions
+    #[command(subcommand)]
+    Generate(generate::Command),
 }
 
 #[derive(Args)]
@@ -97,6 +111,8 @@ struct Common {
     thorough: bool,
     #[command(flatten)]
     outputs: Outputs,
+    #[command(flatten)]
+    check: compare::Check,
     /// Log each step to standard error
     #[arg(short, long, global = true)]
     verbose: bool,
@@ -130,7 +146,7 @@ pub fn main() -> ExitCode {
     }
     match run(&cli) {
         Ok(_) | Err(Error::Interrupted) if warpscope::is_interrupted() => ExitCode::from(INTERRUPTED),
-        Ok(report) => ExitCode::from(u8::from(report.has_failure())),
+        Ok(passed) => ExitCode::from(u8::from(!passed)),
         Err(error) => {
             let mut stderr = std::io::stderr();
             _ = writeln!(stderr, "error: {error}.");
@@ -146,14 +162,39 @@ pub fn main() -> ExitCode {
     }
 }
 
-fn run(cli: &Cli) -> Result<Report> {
+/// Runs the command, and says whether everything that it checked has passed.
+fn run(cli: &Cli) -> Result<bool> {
+    let common = &cli.common;
+    if cli.command.is_some() && !cli.map.only.is_empty() {
+        return Err(Error::Input("--only belongs after `map`, or with no command".into()));
+    }
+    match &cli.command {
+        Some(Command::Compare(_) | Command::Report { .. }) if common.device.is_some() => {
+            return Err(Error::Input(
+                "--device chooses what to measure, and this command reads saved runs".into(),
+            ));
+        }
+        Some(Command::Compare(args)) => return args.run(common),
+        Some(Command::Generate(command)) => return command.run().map(|()| true),
+        _ => common.outputs.check(None)?,
+    }
+    let baseline = common.check.baseline(common)?;
+    let report = match &cli.command {
+        Some(Command::Report { run }) => common.outputs.spare(run).and_then(|()| references::load(run))?,
+        _ => measure_with_progress(cli)?,
+    };
+    common.outputs.write(&report)?;
+    let held = baseline.map_or(Ok(true), |baseline| common.check.apply(&baseline, &report, common))?;
+    Ok(held && !report.has_failure())
+}
+
+fn measure_with_progress(cli: &Cli) -> Result<Report> {
     let common = &cli.common;
     let level = if common.verbose { LevelFilter::Info } else { LevelFilter::Off };
     env_logger::Builder::new()
         .filter_level(level)
         .format(|out, record| writeln!(out, "{}", record.args()))
         .init();
-    common.outputs.check(None)?;
     // Ctrl-C ends the measuring and saves what there is. A later one ends the process, but some
     // programs, such as `timeout`, send two at once.
     let first = OnceLock::new();
@@ -177,15 +218,11 @@ fn run(cli: &Cli) -> Result<Report> {
 
     let mut report = measured?;
     report.command = std::env::args_os().map(|arg| arg.to_string_lossy().into_owned()).collect();
-    common.outputs.write(&report)?;
     Ok(report)
 }
 
 fn measure(Cli { command, map, common }: &Cli, progress: Progress) -> Result<Report> {
     let Some(command) = command else { return map.run(common, progress) };
-    if !map.only.is_empty() {
-        return Err(Error::Input("--only belongs after `map`, or with no command".into()));
-    }
     match command {
         Command::Map(map) => map.run(common, progress),
         Command::Devices { limit } => device::list(common, *limit),
@@ -194,6 +231,9 @@ fn measure(Cli { command, map, common }: &Cli, progress: Progress) -> Result<Rep
         Command::Bandwidth(args) => args.run(common, progress),
         Command::Copy(args) => args.run(common, progress),
         Command::Transform(args) => args.run(common),
+        Command::Report { .. } | Command::Compare(_) | Command::Generate(_) => {
+            unreachable!("these measure nothing")
+        }
     }
 }
 

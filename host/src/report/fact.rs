@@ -2,13 +2,14 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 
 use crate::Error;
 use crate::analysis::{Center, Stats};
 
 /// A number that is written without a fraction when it has none.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
 pub struct Number(pub f64);
 
 impl Serialize for Number {
@@ -26,7 +27,7 @@ impl Serialize for Number {
 macro_rules! named_enum {
     ($(#[$meta:meta])* $enum:ident { $($(#[$doc:meta])* $variant:ident = $name:literal,)* }) => {
         $(#[$meta])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
         pub enum $enum {
             $($(#[$doc])* #[serde(rename = $name)] $variant,)*
         }
@@ -85,7 +86,8 @@ named_enum! {
 }
 
 /// One answer. It has either a value or a reason for having none.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Fact {
     /// Where it comes from.

@@ -1,12 +1,20 @@
 //! What a run found, and the ways to show it. Renderers know facts and series, never probes.
 
 pub mod csv;
+mod curve;
 mod fact;
+mod hierarchy;
+pub mod html;
+pub mod json;
+pub mod prometheus;
+pub mod references;
 mod series;
 pub mod terminal;
+pub(crate) mod text;
 
 pub use fact::{Fact, Number, Status, Unit};
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use series::{Column, Series, Values};
 
@@ -14,16 +22,21 @@ pub use series::{Column, Series, Values};
 pub const SCHEMA: u32 = 1;
 
 /// The results of one command.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Report {
-    /// The version of the format: [`SCHEMA`].
+    /// The version of the format.
+    #[schemars(extend("const" = SCHEMA))]
     pub schema: u32,
     /// The version of warpscope.
+    #[serde(default)]
     pub version: String,
     /// The command line, if there was one.
+    #[serde(default)]
     pub command: Vec<String>,
     /// The machine's name.
+    #[serde(default)]
     pub host: String,
     /// One for each device.
     pub runs: Vec<Run>,
@@ -45,6 +58,15 @@ impl Report {
         }
     }
 
+    /// Removes what identifies the machine: its name, the UUIDs, and the command line with its paths.
+    pub fn anonymize(&mut self) {
+        self.host.clear();
+        self.command.clear();
+        for run in &mut self.runs {
+            (run.device.uuid, run.device.index) = (None, None);
+        }
+    }
+
     /// Whether any probe or verification failed.
     pub fn has_failure(&self) -> bool {
         self.runs.iter().flat_map(|run| run.facts.values()).any(|fact| fact.status == Status::Failed)
@@ -52,7 +74,8 @@ impl Report {
 }
 
 /// What a run was made on.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Device {
     /// Its model.
     pub name: String,
@@ -76,7 +99,8 @@ pub struct Device {
 }
 
 /// Something that a reader of the results should know, and what to do about it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Warning {
     /// What happened.
     pub message: String,
@@ -85,7 +109,8 @@ pub struct Warning {
 }
 
 /// The results for one device.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Run {
     /// The device.
@@ -158,7 +183,7 @@ pub(crate) mod tests {
         let columns = [("footprint", Unit::Bytes), ("latency", Unit::Cycles)];
         run.add_series("l1.edge", Series::new("The edge", columns, [[98304.0, 30.0]]).in_background());
         run.add_series("sweep", Series::new("A sweep", columns, [[1024.0, 30.0], [2048.0, 60.5]]));
-        Report::new(vec![run])
+        Report { host: "node7".into(), ..Report::new(vec![run]) }
     }
 
     #[test]

@@ -1,11 +1,16 @@
 //! A table of numbers: a curve, a histogram, a trace.
 
-use serde::{Deserialize, Serialize};
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::de::{SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{Number, Unit};
 
 /// Columns of equal length. The first is what was varied, and the second is the main result.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Series {
     /// What it shows.
     pub title: String,
@@ -17,7 +22,8 @@ pub struct Series {
 }
 
 /// One column of a series.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Column {
     /// What it holds.
     pub name: String,
@@ -28,13 +34,78 @@ pub struct Column {
 }
 
 /// The values of a column.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(untagged)]
 pub enum Values {
     /// Numbers.
     Numbers(Vec<Number>),
     /// Names.
     Text(Vec<String>),
+}
+
+impl Column {
+    /// Its values, if they are numbers.
+    pub fn numbers(&self) -> Option<Vec<f64>> {
+        match &self.values {
+            Values::Numbers(values) => Some(values.iter().map(|number| number.0).collect()),
+            Values::Text(_) => None,
+        }
+    }
+
+    /// Its name and its unit, such as `latency (cycles)`.
+    pub(super) fn heading(&self) -> String {
+        match self.unit {
+            Unit::None => self.name.clone(),
+            unit => format!("{} ({unit})", self.name),
+        }
+    }
+}
+
+impl Values {
+    pub(super) fn len(&self) -> usize {
+        match self {
+            Self::Numbers(values) => values.len(),
+            Self::Text(values) => values.len(),
+        }
+    }
+}
+
+/// Lets the first value decide the kind. The derived code would copy each column before reading it,
+/// and could not say which value is wrong.
+impl<'de> Deserialize<'de> for Values {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_seq(ValuesVisitor)
+    }
+}
+
+struct ValuesVisitor;
+
+impl<'de> Visitor<'de> for ValuesVisitor {
+    type Value = Values;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a list of numbers or of names")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut rest: A) -> Result<Values, A::Error> {
+        #[derive(Deserialize)]
+        #[serde(untagged, expecting = "expected a number or a name")]
+        enum First {
+            Number(Number),
+            Text(String),
+        }
+        fn all<'de, T: Deserialize<'de>, A: SeqAccess<'de>>(
+            first: T,
+            mut rest: A,
+        ) -> Result<Vec<T>, A::Error> {
+            [Ok(first)].into_iter().chain(std::iter::from_fn(|| rest.next_element().transpose())).collect()
+        }
+        match rest.next_element()? {
+            None => Ok(Values::Numbers(Vec::new())),
+            Some(First::Number(first)) => all(first, rest).map(Values::Numbers),
+            Some(First::Text(first)) => all(first, rest).map(Values::Text),
+        }
+    }
 }
 
 impl Series {
@@ -81,18 +152,11 @@ impl Series {
 
     /// The number of rows.
     pub fn rows(&self) -> usize {
-        let len = |column: &Column| match &column.values {
-            Values::Numbers(values) => values.len(),
-            Values::Text(values) => values.len(),
-        };
-        self.columns.iter().map(len).min().unwrap_or(0)
+        self.columns.iter().map(|column| column.values.len()).min().unwrap_or(0)
     }
 
     /// The numbers of the column with this name.
     pub fn numbers(&self, name: &str) -> Option<Vec<f64>> {
-        match &self.columns.iter().find(|column| column.name == name)?.values {
-            Values::Numbers(values) => Some(values.iter().map(|number| number.0).collect()),
-            Values::Text(_) => None,
-        }
+        self.columns.iter().find(|column| column.name == name)?.numbers()
     }
 }

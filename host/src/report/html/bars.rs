@@ -1,0 +1,33 @@
+//! The facts of one unit as bars, each with a whisker for its range.
+
+use maud::{Markup, html};
+
+use crate::report::text::{self, brief};
+use crate::report::{Fact, Run, Unit};
+
+/// The chart, if there are two or more facts to set side by side.
+pub fn draw(run: &Run, unit: Unit) -> Option<Markup> {
+    let facts = run.facts.iter().filter(|(_, fact)| fact.unit == Some(unit));
+    let mut bars: Vec<(&String, &Fact, f64)> =
+        facts.filter_map(|(id, fact)| Some((id, fact, fact.value?.0))).collect();
+    bars.sort_by(|a, b| b.2.total_cmp(&a.2));
+    let ends = bars.iter().map(|(_, fact, value)| fact.high.map_or(*value, |high| high.0.max(*value)));
+    let longest = ends.fold(f64::MIN_POSITIVE, f64::max);
+    let percent = |value: f64| format!("{:.2}%", (100.0 * value / longest).clamp(0.0, 100.0));
+    (bars.len() > 1).then(|| {
+        html! {
+            div.bars {
+                @for (id, fact, value) in bars {
+                    span { (id) }
+                    div title=(text::note(fact)) {
+                        div.bar style={ "width:" (percent(value)) } {}
+                        @if let Some((low, high)) = fact.low.zip(fact.high) {
+                            div.range style={ "left:" (percent(low.0)) ";width:" (percent(high.0 - low.0)) } {}
+                        }
+                    }
+                    span.value { (brief(value, unit)) }
+                }
+            }
+        }
+    })
+}

@@ -1,0 +1,148 @@
+//! The report as one page that needs no other file and runs no script.
+
+mod bars;
+mod diagram;
+mod figures;
+mod heat;
+mod plot;
+
+use std::io::{self, Write};
+
+use indexmap::IndexMap;
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+use self::figures::Figures;
+use super::hierarchy::LEVELS;
+use super::text;
+use super::{Fact, Report, Run, Status};
+
+/// Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
+const PALETTE: [(u8, u8, u8); 6] =
+    [(0, 114, 178), (213, 94, 0), (0, 158, 115), (204, 121, 167), (230, 159, 0), (86, 180, 233)];
+
+/// Writes the page.
+pub fn write(report: &Report, mut out: impl Write) -> io::Result<()> {
+    let name = |run: &Run| run.device.name.clone() + if run.device.simulated { " (simulated)" } else { "" };
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
+                title { "warpscope: " (report.runs.first().map(name).unwrap_or_default()) }
+                style { (PreEscaped(include_str!("style.css"))) }
+            }
+            body {
+                @if report.runs.len() > 1 {
+                    nav {
+                        @for (index, run) in report.runs.iter().enumerate() {
+                            a href={ "#run" (index) } { (run.device.index.map_or(index, |own| own as usize)) ": " (name(run)) }
+                        }
+                    }
+                }
+                @for (index, run) in report.runs.iter().enumerate() {
+                    (article(&report.host, index, run))
+                }
+                @if !report.totals.is_empty() {
+                    h2 { "All devices" }
+                    (facts(report.totals.iter(), None))
+                }
+                footer { "warpscope " (report.version) " " code { (report.command.join(" ")) } }
+            }
+        }
+    };
+    writeln!(out, "{}", page.0)
+}
+
+fn article(host: &str, index: usize, run: &Run) -> Markup {
+    let figures = Figures::of(index, run);
+    let about = [text::place(host, run), text::conditions(run)].concat();
+    html! {
+        article id={ "run" (index) } {
+            header {
+                h1 { (run.device.name) }
+                p { (about.join(" · ")) }
+            }
+            (notices(run))
+            (diagram::draw(run, &figures))
+            div.figures { (figures.featured()) }
+            @for (topic, ids) in topics(run, &figures) {
+                section {
+                    h2 { (LEVELS.iter().find(|level| level.prefix == topic).map_or(topic, |level| level.name)) }
+                    (facts(ids.iter().filter_map(|&id| run.facts.get_key_value(id)), Some(&figures)))
+                    div.figures { (figures.evidence(|series| self::topic(series) == topic)) }
+                }
+            }
+            @if !run.settings.is_empty() {
+                h2 { "Settings" }
+                p { @for (name, value) in &run.settings { code { (name) "=" (value) } " " } }
+            }
+        }
+    }
+}
+
+fn notices(run: &Run) -> Markup {
+    let failed: Vec<&str> = run
+        .facts
+        .iter()
+        .filter(|(_, fact)| fact.status == Status::Failed)
+        .map(|(id, _)| id.as_str())
+        .collect();
+    html! {
+        @if run.device.simulated { p.notice { "This run is " (text::SIMULATED) "." } }
+        @if run.partial { p.notice { (text::PARTIAL) } }
+        @if !failed.is_empty() { p.notice { b { "Failed: " } (failed.join(", ")) ". The tables below say why." } }
+        @for warning in &run.warnings { p.notice { b { (warning.message) } " " (warning.remedy) } }
+    }
+}
+
+/// The section that a fact or a series belongs in: its level, or else its id's first word.
+fn topic(id: &str) -> &str {
+    let within = |prefix: &&str| id.strip_prefix(prefix).is_some_and(|rest| rest.starts_with('.'));
+    let level = LEVELS.iter().map(|level| level.prefix).find(within);
+    level.or(id.split_once('.').map(|(first, _)| first)).unwrap_or("Other facts")
+}
+
+/// Each section, with the ids of its facts.
+fn topics<'a>(run: &'a Run, figures: &Figures<'a>) -> IndexMap<&'a str, Vec<&'a str>> {
+    let mut topics: IndexMap<_, Vec<_>> = IndexMap::new();
+    for id in run.facts.keys() {
+        topics.entry(topic(id)).or_default().push(id.as_str());
+    }
+    for id in figures.evidence_ids() {
+        topics.entry(topic(id)).or_default();
+    }
+    topics
+}
+
+fn facts<'a>(facts: impl Iterator<Item = (&'a String, &'a Fact)>, figures: Option<&Figures>) -> Markup {
+    html! {
+        table.facts {
+            @for (id, fact) in facts {
+                tr class=(fact.status) {
+                    th scope="row" { a href=[figures.and_then(|figures| figures.link(id))] { (id) } }
+                    td.value { (text::value(fact)) }
+                    td.note { (text::note(fact)) }
+                }
+            }
+        }
+    }
+}
+
+/// A colour of the palette, as CSS.
+fn colour(index: usize) -> String {
+    let (red, green, blue) = PALETTE[index % PALETTE.len()];
+    format!("rgb({red},{green},{blue})")
+}
+
+/// Names the colours of the palette, in order.
+fn legend<'a>(names: impl IntoIterator<Item = &'a str>) -> Markup {
+    html! {
+        p.legend {
+            @for (index, name) in names.into_iter().enumerate() {
+                span { i style={ "background:" (colour(index)) } {} (name) }
+            }
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! A series as an SVG plot: lines, or a histogram, with inferred values marked.
+
+use std::error::Error;
+
+use maud::{Markup, PreEscaped, html};
+use plotters::coord::cartesian::Cartesian2d;
+use plotters::element::DashedPathElement;
+use plotters::prelude::*;
+use plotters::style::text_anchor::{HPos, Pos, VPos};
+
+use super::{PALETTE, legend};
+use crate::report::curve::{Axis, Curve, Line};
+use crate::report::text::printable;
+use crate::report::{Series, Unit};
+
+/// Twice the size that a plot is shown at, because plotters rounds to whole units.
+const SIZE: (u32, u32) = (800, 540);
+const FONT: (&str, i32) = ("sans-serif", 28);
+const INK: RGBColor = RGBColor(70, 78, 92);
+const GRID: RGBColor = RGBColor(232, 235, 240);
+/// A plot with more points than this is thinned to about as many.
+const MOST_POINTS: usize = 2000;
+/// A line with more points than this gets no dots.
+const MOST_DOTS: usize = 70;
+
+type Chart<'a, 'b> = ChartContext<'a, SVGBackend<'b>, Cartesian2d<Axis, Axis>>;
+type Drawn = Result<(), Box<dyn Error>>;
+
+/// A value to point out, on whichever axis has its unit.
+pub struct Mark {
+    pub label: String,
+    pub value: f64,
+    pub unit: Unit,
+}
+
+/// The plot, if the series is a curve.
+pub fn draw(series: &Series, marks: &[Mark]) -> Option<Markup> {
+    let mut curve = Curve::of(series)?;
+    let points: usize = curve.lines.iter().map(|line| line.points.len()).sum();
+    let thinned = points > MOST_POINTS;
+    if thinned {
+        curve.lines.iter_mut().for_each(|line| thin(line, 2 * points.div_ceil(MOST_POINTS)));
+    }
+    let mut svg = String::new();
+    render(&mut svg, &curve, marks).ok()?;
+    Some(html! {
+        // plotters escapes the text that it draws.
+        div role="img" aria-label={ (curve.result.heading()) " by " (curve.varied.heading()) } { (PreEscaped(svg)) }
+        @match curve.lines.len() {
+            1 => {},
+            lines if lines <= PALETTE.len() => (legend(curve.lines.iter().map(|line| line.name.as_str()))),
+            lines => p.legend { (lines) " lines, from " (curve.lines[0].name) " to " (curve.lines[lines - 1].name) "." },
+        }
+        @if thinned { p.legend { "The extremes of " (points) " points. The JSON and the CSV have them all." } }
+    })
+}
+
+/// Keeps the lowest and the highest of each so many points, so that no spike is lost.
+fn thin(line: &mut Line, each: usize) {
+    let extremes = |points: &[(f64, f64)]| {
+        let by_height = |a: &usize, b: &usize| points[*a].1.total_cmp(&points[*b].1);
+        let mut kept = [(0..points.len()).min_by(by_height), (0..points.len()).max_by(by_height)];
+        kept.sort_unstable();
+        kept.map(|at| at.map(|at| points[at]))
+    };
+    line.points = line.points.chunks(each).flat_map(extremes).flatten().collect();
+}
+
+/// The width of a histogram's bins. Its first column is where each bin starts.
+fn bin_width(curve: &Curve) -> Option<f64> {
+    let gaps = curve.lines[0].points.windows(2).map(|pair| pair[1].0 - pair[0].0);
+    (curve.varied.name == "from").then(|| gaps.filter(|&gap| gap > 0.0).reduce(f64::min).unwrap_or(1.0))
+}
+
+fn render(svg: &mut String, curve: &Curve, marks: &[Mark]) -> Drawn {
+    let bin = bin_width(curve);
+    let starts = curve.lines[0].points.iter().map(|point| point.0);
+    let x = bin.map_or(curve.x.clone(), |bin| {
+        Axis::spanning(curve.x.unit, starts.flat_map(|start| [start - 3.0 * bin, start + 3.0 * bin]))
+    });
+    let y = Axis { high: curve.y.high * 1.12, ..curve.y.clone() };
+    let title = |axis: &Axis, name: &str, heading: String| match axis.unit {
+        _ if axis.logarithmic => printable(&format!("{name} (bytes, log scale)")),
+        Unit::Bytes => printable(&format!("{name} (bytes)")),
+        _ => printable(&heading),
+    };
+    let x_title = match bin {
+        Some(_) => format!("latency ({})", x.unit),
+        None => title(&x, &curve.varied.name, curve.varied.heading()),
+    };
+    let widest = y.ticks(6).into_iter().map(|tick| y.label(tick).len()).max().unwrap_or(0).min(12) as i32;
+
+    let area = SVGBackend::with_string(svg, SIZE).into_drawing_area();
+    let mut chart = ChartBuilder::on(&area)
+        .margin_top(10)
+        .margin_right(44)
+        .x_label_area_size(76)
+        .y_label_area_size(52 + 14 * widest)
+        .build_cartesian_2d(x.clone(), y.clone())?;
+    chart
+        .configure_mesh()
+        .x_labels(if x.unit == Unit::Bytes { 6 } else { 8 })
+        .y_labels(6)
+        .x_desc(x_title)
+        .y_desc(title(&y, &curve.result.name, curve.result.heading()))
+        .label_style(FONT.into_font().color(&INK))
+        .bold_line_style(GRID.stroke_width(2))
+        .axis_style(INK.mix(0.5).stroke_width(2))
+        .draw()?;
+    for (line, &(red, green, blue)) in curve.lines.iter().zip(PALETTE.iter().cycle()) {
+        draw_line(&mut chart, line, RGBColor(red, green, blue), bin)?;
+    }
+    draw_marks(&mut chart, (&x, &y), marks)?;
+    Ok(area.present()?)
+}
+
+fn draw_line(chart: &mut Chart, line: &Line, colour: RGBColor, bin: Option<f64>) -> Drawn {
+    let points = line.points.iter().copied();
+    if let Some(bin) = bin {
+        // Latencies are rounded to whole cycles before they are counted.
+        let bar = |(from, count)| {
+            Rectangle::new([(from - 0.5, 0.0), (from - 0.5 + bin * 0.94, count)], colour.filled())
+        };
+        chart.draw_series(points.map(bar))?;
+        return Ok(());
+    }
+    if line.advances() {
+        chart.draw_series(LineSeries::new(points.clone(), colour.stroke_width(4)))?;
+    }
+    if !line.advances() || line.points.len() <= MOST_DOTS {
+        chart.draw_series(points.map(|point| Circle::new(point, 5, colour.filled())))?;
+    }
+    Ok(())
+}
+
+/// Dashed lines with labels. Those across the plot are labelled at its left, and the others along their tops.
+fn draw_marks(chart: &mut Chart, (x, y): (&Axis, &Axis), marks: &[Mark]) -> Drawn {
+    let font = (FONT.0, FONT.1 - 2).into_font();
+    let mut labelled: Vec<f64> = Vec::new();
+    for Mark { label, value, unit } in marks {
+        let on = |axis: &Axis| *unit == axis.unit && (axis.low..=axis.high).contains(value);
+        let (ends, at, offset, style) = if on(x) {
+            let style = font
+                .transform(FontTransform::Rotate270)
+                .color(&INK)
+                .pos(Pos::new(HPos::Center, VPos::Bottom));
+            let offset = if x.share(*value) < 0.08 { 28 } else { -6 };
+            ([(*value, y.low), (*value, y.high)], (*value, y.at(0.64)), (offset, 0), style)
+        } else if on(y) {
+            // Of two labels at one height, the second goes under its line.
+            let crowded = labelled.iter().any(|other| (other - y.share(*value)).abs() < 0.06);
+            labelled.push(y.share(*value));
+            let style = font.color(&INK).pos(Pos::new(HPos::Left, VPos::Bottom));
+            ([(x.low, *value), (x.high, *value)], (x.low, *value), (10, if crowded { 34 } else { -8 }), style)
+        } else {
+            continue;
+        };
+        let (red, green, blue) = PALETTE[1];
+        let colour = if on(x) { RGBColor(red, green, blue).mix(1.0) } else { INK.mix(0.5) };
+        chart.draw_series([DashedPathElement::new(ends, 10, 8, colour.stroke_width(2))])?;
+        chart.draw_series([EmptyElement::at(at) + Text::new(printable(label), offset, style)])?;
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn thinning_keeps_spikes_in_their_order() {
+        let heights = [5.0, 9.0, 5.0, 1.0, 5.0, 2.0, 5.0, 7.0];
+        let mut line = Line { name: String::new(), points: (0..).map(f64::from).zip(heights).collect() };
+        thin(&mut line, 4);
+        assert_eq!(line.points, [(1.0, 9.0), (3.0, 1.0), (5.0, 2.0), (7.0, 7.0)]);
+    }
+}

@@ -1,0 +1,106 @@
+//! The report as JSON: the one format that is read back.
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use serde_json::error::Category;
+
+use super::text::printable;
+use super::{Fact, Report, SCHEMA, Status};
+use crate::error::require;
+use crate::units::{Bytes, MIB};
+use crate::{Error, Result};
+
+/// The largest report that is read.
+pub const LIMIT: Bytes = Bytes(256 * MIB);
+
+/// Writes a report or a comparison on one line.
+pub fn write(value: &impl Serialize, mut out: impl Write) -> io::Result<()> {
+    serde_json::to_writer(&mut out, value)?;
+    writeln!(out)
+}
+
+/// The JSON Schema of a report.
+pub fn schema() -> String {
+    format!("{:#}\n", schemars::schema_for!(Report).as_value())
+}
+
+/// Reads a saved report. An error names the file and the cause.
+pub fn read(path: &Path) -> Result<Report> {
+    let contents = contents(path).map_err(|error| Error::Input(error.to_string()));
+    // A byte-order mark, if there is one, overrides UTF-8.
+    let report = contents.and_then(|bytes| parse(&encoding_rs::UTF_8.decode(&bytes).0));
+    report.map_err(|cause| Error::Input(printable(&format!("cannot read {}: {cause}", path.display()))))
+}
+
+fn contents(path: &Path) -> io::Result<Vec<u8>> {
+    let within_limit = |size: u64| {
+        let too_large = || io::Error::other(format!("it is over the limit of {LIMIT} for a report"));
+        (size <= LIMIT.0).then_some(size as usize).ok_or_else(too_large)
+    };
+    let file = File::open(path)?;
+    let mut bytes = Vec::with_capacity(within_limit(file.metadata()?.len())?);
+    // A pipe has no size to ask for.
+    within_limit(file.take(LIMIT.0 + 1).read_to_end(&mut bytes)? as u64)?;
+    Ok(bytes)
+}
+
+/// Reads a report from its text.
+pub fn parse(text: &str) -> Result<Report> {
+    let report: Report = match serde_json::from_str(text) {
+        Ok(report) => report,
+        Err(error) => {
+            require_schema(schema_of(text)?)?;
+            return Err(Error::Input(format!("the report is damaged: {error}")));
+        }
+    };
+    require_schema(report.schema.into())?;
+    require!(!report.runs.is_empty(), "the report has no runs");
+    for (id, fact) in report.runs.iter().flat_map(|run| &run.facts).chain(&report.totals) {
+        validate(id, fact)?;
+    }
+    for (id, series) in report.runs.iter().flat_map(|run| &run.series) {
+        let even = series.columns.iter().all(|column| column.values.len() == series.rows());
+        require!(even, "the report is damaged: the columns of {id} differ in length");
+    }
+    Ok(report)
+}
+
+/// The schema that a text claims, whatever else is in it.
+fn schema_of(text: &str) -> Result<u64> {
+    #[derive(Deserialize)]
+    struct Header {
+        schema: u64,
+    }
+    require!(!text.trim().is_empty(), "it is empty");
+    serde_json::from_str(text).map(|Header { schema }| schema).map_err(|error| {
+        Error::Input(match error.classify() {
+            Category::Data => format!("it is not a warpscope report: {error}"),
+            Category::Eof => format!("it is cut short: {error}"),
+            _ => format!("it is not valid JSON: {error}"),
+        })
+    })
+}
+
+fn require_schema(schema: u64) -> Result<()> {
+    let known = u64::from(SCHEMA);
+    require!(
+        schema <= known,
+        "it has schema {schema}, newer than the {SCHEMA} of this version: update warpscope"
+    );
+    require!(schema == known, "it has schema {schema}, which warpscope never wrote");
+    Ok(())
+}
+
+fn validate(id: &str, Fact { status, value, low, high, .. }: &Fact) -> Result<()> {
+    require!(
+        value.is_some() == matches!(status, Status::Measured | Status::Queried),
+        "the report is damaged: {id} is {status}, yet it has {} value",
+        if value.is_some() { "a" } else { "no" }
+    );
+    let ordered = low.zip(*high).is_none_or(|(low, high)| low.0 <= high.0);
+    require!(ordered, "the report is damaged: the low end of {id} is above its high end");
+    Ok(())
+}
