@@ -6,7 +6,7 @@ use crate::common::{assert_fails, command, report, stdout};
 #[ignore = "needs a GPU"]
 fn the_default_command_prints_one_page() {
     let page = stdout("");
-    assert!(page.contains("transform.outputs_verified"), "{page}");
+    assert!(page.contains("Transform:") && !page.contains("failed:"), "{page}");
     assert!(page.lines().all(|line| line.chars().count() <= 80), "{page}");
 }
 

@@ -14,10 +14,11 @@ pub fn bundle(sh: &Shell, with_tests: bool) -> Result<()> {
     let folder = dist.join("warpscope");
     sh.remove_path(&folder)?;
     sh.create_dir(&folder)?;
-    for file in ["README.md", "LICENSE-MIT", "LICENSE-APACHE"] {
+    for file in ["README.md", "CHANGELOG.md", "cluster/warpscope.sbatch", "LICENSE-MIT", "LICENSE-APACHE"] {
         sh.copy_file(file, &folder)?;
     }
     copy_executables(sh, &["--bin", "warpscope"], "bin", &folder)?;
+    add_manuals(sh, &folder)?;
     if with_tests {
         copy_executables(sh, &["--test", "gpu"], "test", &folder.join("tests"))?;
         copy_executables(sh, &["--bench", "*"], "bench", &folder.join("benches"))?;
@@ -26,6 +27,24 @@ pub fn bundle(sh: &Shell, with_tests: bool) -> Result<()> {
     let archive = dist.join("warpscope.tar.gz");
     cmd!(sh, "tar -czf {archive} -C {dist} warpscope").quiet().run()?;
     eprintln!("wrote {} and {}", folder.display(), archive.display());
+    Ok(())
+}
+
+/// Copies the docs, and has the bundled binary write its man page and completions.
+fn add_manuals(sh: &Shell, folder: &Path) -> Result<()> {
+    let docs = sh.create_dir(folder.join("docs"))?;
+    for page in sh.read_dir("docs")?.into_iter().filter(|page| page.is_file()) {
+        sh.copy_file(page, &docs)?;
+    }
+    let binary = folder.join("warpscope");
+    for (file, what) in [
+        ("man/man1/warpscope.1", &["man"][..]),
+        ("completions/warpscope.bash", &["completions", "bash"]),
+        ("completions/_warpscope", &["completions", "zsh"]),
+        ("completions/warpscope.fish", &["completions", "fish"]),
+    ] {
+        sh.write_file(folder.join(file), cmd!(sh, "{binary} generate {what...}").output()?.stdout)?;
+    }
     Ok(())
 }
 

@@ -62,7 +62,8 @@ impl Pair {
 fn difference(id: &str, first: &Card, second: &Card) -> Option<Difference> {
     let [a, b] = [first, second].map(|card| card.readings.get(id).copied());
     let both = a.zip(b).filter(|(a, b)| a.unit == b.unit);
-    if both.is_some_and(|(a, b)| a.overlaps(&b)) {
+    // A fact with no range differs in some far digit on every run.
+    if both.is_some_and(|(a, b)| a.overlaps(&b) || a.to_string() == b.to_string()) {
         return None;
     }
     let change = both.map(|(a, b)| b.change_from(&a)).filter(|change| change.is_finite());
@@ -83,8 +84,7 @@ impl fmt::Display for Pair {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "A: {}\nB: {}\n", self.a, self.b)?;
         let row = |Difference { fact, change, better, shown: [a, b], .. }: &Difference| {
-            let change =
-                change.map(|change| format!("{change:+.*}%", if change.abs() < 0.1 { 3 } else { 1 }));
+            let change = change.map(|change| format!("{change:+.1}%"));
             [
                 fact.clone(),
                 a.clone(),

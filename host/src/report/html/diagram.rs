@@ -40,7 +40,7 @@ pub fn draw(run: &Run, figures: &Figures) -> Markup {
         @if !tiers.is_empty() {
             div.diagram {
                 @for (name, boxes) in tiers {
-                    div.tier { span { (name) } div { @for level in boxes { (level) } } }
+                    div.tier.branch[name == TIERS[1]] { span { (name) } div { @for level in boxes { (level) } } }
                 }
             }
         }

@@ -12,10 +12,11 @@ use crate::report::{Run, Series, Unit, Values};
 /// The units whose facts are set side by side, and each chart's title.
 const CHARTS: [(Unit, &str); 4] = [
     (Unit::GigabytesPerSecond, "Bandwidths"),
-    (Unit::Microseconds, "The transform's time, against a copy of the same bytes"),
+    (Unit::Microseconds, "The transform's times"),
     (Unit::Cycles, "Latencies"),
     (Unit::Nanoseconds, "Times"),
 ];
+const HISTOGRAM: Subject = Subject::Series("dram.distribution");
 /// The most rows of a series that are shown as a table.
 const TABLE_ROWS: usize = 200;
 
@@ -59,11 +60,17 @@ impl<'a> Figures<'a> {
             add(Subject::HeatBySm(id), &series.title, true, heat::by_sm(run, series));
         }
         for (unit, title) in CHARTS {
+            let against_copy = unit == Unit::Microseconds && run.value("transform.copy_time").is_some();
+            let title = if against_copy { "The transform, against a copy of the same bytes" } else { title };
             add(Subject::Facts(unit), title, true, bars::draw(run, unit));
         }
         let rank =
             |subject: &Subject| STAIRCASES.iter().position(|it| *subject == Subject::Series(it.series));
         all.sort_by_cached_key(|subject, _| rank(subject).unwrap_or(usize::MAX));
+        // One histogram of single loads goes with the headlines, after the charts.
+        if let Some(figure) = all.shift_remove(&HISTOGRAM) {
+            all.insert(HISTOGRAM, Figure { featured: true, ..figure });
+        }
         Self { index, run, all }
     }
 
@@ -77,10 +84,7 @@ impl<'a> Figures<'a> {
             id.starts_with("transform.").then_some(Subject::Facts(Unit::Microseconds)),
             fact.unit.map(Subject::Facts),
         ];
-        let position = subjects
-            .into_iter()
-            .flatten()
-            .find_map(|subject| self.all.keys().position(|key| *key == subject));
+        let position = subjects.into_iter().flatten().find_map(|subject| self.all.get_index_of(&subject));
         position.map(|position| format!("#{}", self.anchor(position)))
     }
 

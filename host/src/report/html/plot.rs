@@ -15,7 +15,12 @@ use crate::report::{Series, Unit};
 
 /// Twice the size that a plot is shown at, because plotters rounds to whole units.
 const SIZE: (u32, u32) = (800, 540);
-const FONT: (&str, i32) = ("sans-serif", 28);
+const FONT: (&str, i32) = ("sans-serif", 29);
+const MARK_FONT: (&str, i32) = ("sans-serif", 27);
+/// The share of a plot's height that a mark's label takes.
+const LABEL_ROW: f64 = 0.065;
+const MOST_MARKS: usize = 4;
+const DARK_ORANGE: RGBColor = RGBColor(166, 70, 0);
 const INK: RGBColor = RGBColor(70, 78, 92);
 const GRID: RGBColor = RGBColor(232, 235, 240);
 /// A plot with more points than this is thinned to about as many.
@@ -78,7 +83,8 @@ fn render(svg: &mut String, curve: &Curve, marks: &[Mark]) -> Drawn {
     let x = bin.map_or(curve.x.clone(), |bin| {
         Axis::spanning(curve.x.unit, starts.flat_map(|start| [start - 3.0 * bin, start + 3.0 * bin]))
     });
-    let y = Axis { high: curve.y.high * 1.12, ..curve.y.clone() };
+    let edges = marks_on(&x, marks);
+    let y = Axis { high: curve.y.at(1.0 / (0.92 - LABEL_ROW * edges.len() as f64)), ..curve.y.clone() };
     let title = |axis: &Axis, name: &str, heading: String| match axis.unit {
         _ if axis.logarithmic => printable(&format!("{name} (bytes, log scale)")),
         Unit::Bytes => printable(&format!("{name} (bytes)")),
@@ -107,10 +113,13 @@ fn render(svg: &mut String, curve: &Curve, marks: &[Mark]) -> Drawn {
         .bold_line_style(GRID.stroke_width(2))
         .axis_style(INK.mix(0.5).stroke_width(2))
         .draw()?;
+    if y.unit != x.unit {
+        draw_levels(&mut chart, (&x, &y), &marks_on(&y, marks))?;
+    }
+    draw_edges(&mut chart, (&x, &y), &edges)?;
     for (line, &(red, green, blue)) in curve.lines.iter().zip(PALETTE.iter().cycle()) {
         draw_line(&mut chart, line, RGBColor(red, green, blue), bin)?;
     }
-    draw_marks(&mut chart, (&x, &y), marks)?;
     Ok(area.present()?)
 }
 
@@ -133,34 +142,43 @@ fn draw_line(chart: &mut Chart, line: &Line, colour: RGBColor, bin: Option<f64>)
     Ok(())
 }
 
-/// Dashed lines with labels. Those across the plot are labelled at its left, and the others along their tops.
-fn draw_marks(chart: &mut Chart, (x, y): (&Axis, &Axis), marks: &[Mark]) -> Drawn {
-    let font = (FONT.0, FONT.1 - 2).into_font();
-    let mut labelled: Vec<f64> = Vec::new();
-    for Mark { label, value, unit } in marks {
-        let on = |axis: &Axis| *unit == axis.unit && (axis.low..=axis.high).contains(value);
-        let (ends, at, offset, style) = if on(x) {
-            let style = font
-                .transform(FontTransform::Rotate270)
-                .color(&INK)
-                .pos(Pos::new(HPos::Center, VPos::Bottom));
-            let offset = if x.share(*value) < 0.08 { 28 } else { -6 };
-            ([(*value, y.low), (*value, y.high)], (*value, y.at(0.64)), (offset, 0), style)
-        } else if on(y) {
-            // Of two labels at one height, the second goes under its line.
-            let crowded = labelled.iter().any(|other| (other - y.share(*value)).abs() < 0.06);
-            labelled.push(y.share(*value));
-            let style = font.color(&INK).pos(Pos::new(HPos::Left, VPos::Bottom));
-            ([(x.low, *value), (x.high, *value)], (x.low, *value), (10, if crowded { 34 } else { -8 }), style)
-        } else {
-            continue;
-        };
-        let (red, green, blue) = PALETTE[1];
-        let colour = if on(x) { RGBColor(red, green, blue).mix(1.0) } else { INK.mix(0.5) };
-        chart.draw_series([DashedPathElement::new(ends, 10, 8, colour.stroke_width(2))])?;
-        chart.draw_series([EmptyElement::at(at) + Text::new(printable(label), offset, style)])?;
+/// Dashed lines up the plot, for marks in order. Each rises a row higher than the one before, so that its
+/// label passes over the others.
+fn draw_edges(chart: &mut Chart, (x, y): (&Axis, &Axis), edges: &[&Mark]) -> Drawn {
+    let (red, green, blue) = PALETTE[1];
+    for (row, Mark { label, value, .. }) in edges.iter().rev().enumerate() {
+        let top = (*value, y.at(1.0 - LABEL_ROW * row as f64));
+        let has_room = x.share(*value) > 0.02 * label.len() as f64;
+        let (side, offset) = if has_room { (HPos::Right, -8) } else { (HPos::Left, 8) };
+        let style = MARK_FONT.into_font().color(&DARK_ORANGE).pos(Pos::new(side, VPos::Top));
+        let stroke = RGBColor(red, green, blue).stroke_width(2);
+        chart.draw_series([DashedPathElement::new([top, (*value, y.low)], 10, 8, stroke)])?;
+        chart.draw_series([EmptyElement::at(top) + Text::new(printable(label), (offset, 2), style)])?;
     }
     Ok(())
+}
+
+/// Dashed lines across the plot, labelled at its left.
+fn draw_levels(chart: &mut Chart, (x, y): (&Axis, &Axis), levels: &[&Mark]) -> Drawn {
+    for (at, Mark { label, value, .. }) in levels.iter().enumerate() {
+        // Of two labels at one height, the lower goes under its line.
+        let crowded =
+            levels.get(at + 1).is_some_and(|next| y.share(next.value) - y.share(*value) < LABEL_ROW);
+        let style = MARK_FONT.into_font().color(&INK).pos(Pos::new(HPos::Left, VPos::Bottom));
+        let ends = [(x.low, *value), (x.high, *value)];
+        chart.draw_series([DashedPathElement::new(ends, 10, 8, INK.mix(0.5).stroke_width(2))])?;
+        let text = Text::new(printable(label), (10, if crowded { 40 } else { -8 }), style);
+        chart.draw_series([EmptyElement::at(ends[0]) + text])?;
+    }
+    Ok(())
+}
+
+/// The marks that fall on an axis, in order.
+fn marks_on<'a>(axis: &Axis, marks: &'a [Mark]) -> Vec<&'a Mark> {
+    let falls_on = |mark: &&Mark| mark.unit == axis.unit && (axis.low..=axis.high).contains(&mark.value);
+    let mut marks: Vec<&Mark> = marks.iter().filter(falls_on).take(MOST_MARKS).collect();
+    marks.sort_by(|a, b| a.value.total_cmp(&b.value));
+    marks
 }
 
 #[cfg(test)]

@@ -21,7 +21,7 @@ pub fn side_by_side(series: &[&Series]) -> Option<String> {
 }
 
 fn plot(series: &Series, width: usize) -> Option<Vec<String>> {
-    let Curve { x, y, lines, .. } = Curve::of(series)?;
+    let Curve { x, y, lines, varied, .. } = Curve::of(series)?;
     let [first, ..] = lines.as_slice() else { return None };
     let points = &first.points;
     if points.len() < 3 || !first.advances() {
@@ -47,9 +47,11 @@ fn plot(series: &Series, width: usize) -> Option<Vec<String>> {
         rows.push(format!("{:>1$}│{cells}", label.map_or("", |label| label.1), top.len()));
     }
     let [left, right] = [x.low, x.high].map(|end| brief(end, x.unit));
-    let scale = if x.logarithmic { "log scale" } else { "" };
     let between = width.saturating_sub(left.len() + right.len());
-    rows.push(format!("{:margin$}{left}{scale:^between$}{right}", ""));
+    let scale = if x.logarithmic { ", log scale" } else { "" };
+    let caption = printable(&format!("{} by {}{scale}", first.name, varied.name));
+    let caption = if caption.len() + 2 <= between { &caption } else { scale.trim_start_matches(", ") };
+    rows.push(format!("{:margin$}{left}{caption:^between$}{right}", ""));
     Some(rows)
 }
 

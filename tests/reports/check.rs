@@ -1,0 +1,96 @@
+//! `--check`.
+
+use serde_json::{Value, json};
+
+use crate::{Folder, healthy, scaled, with};
+
+const CHECK: &str = "report run.json --check base.json";
+
+fn against_healthy(run: &Value) -> Folder {
+    Folder::with(&[("base.json", &healthy("a")), ("run.json", run)])
+}
+
+#[test]
+fn cards_that_differ_as_healthy_ones_do_pass_either_way_round() {
+    let factors = [
+        ("const.l15.latency", 129.0 / 93.0),
+        ("l2.latency", 1.03),
+        ("device.clock", 1980.0 / 1995.0),
+        ("dram.read_bandwidth", 0.98),
+        ("transform.index", 7.0),
+    ];
+    let other = with(scaled(healthy("b"), &factors), &["groups", "gpc"], json!([[0, 2, 4], [1, 3, 5]]));
+    let folder = against_healthy(&other);
+    folder.says(CHECK, 0, &["Check passed"]);
+    folder.says("report base.json --check run.json", 0, &["Check passed"]);
+}
+
+#[test]
+fn each_kind_of_shortfall_fails_and_is_named() {
+    let less = |id, factor| scaled(healthy("b"), &[(id, factor)]);
+    let latency = |fact| with(healthy("b"), &["facts", "l2.latency"], fact);
+    let mut missing = healthy("b");
+    missing["runs"][0]["facts"].as_object_mut().unwrap().remove("l2.latency");
+    for (run, finding) in [
+        (less("dram.read_bandwidth", 0.9), "dram.read_bandwidth is 2700.0 GB/s against 3000.0 GB/s (-10.0%)"),
+        (less("link.h2d_bandwidth", 0.5), "worse link.h2d_bandwidth"),
+        (less("l2.latency", 1.1), "worse l2.latency"),
+        (less("l1.size", 0.5), "worse l1.size"),
+        (less("const.l15.latency", 2.0), "worse const.l15.latency"),
+        (
+            latency(json!({"status": "measured", "value": 400, "unit": "cycles", "low": 9, "high": 900})),
+            "worse l2",
+        ),
+        (latency(json!({"status": "measured", "value": 140, "unit": "ns"})), "cannot be compared"),
+        (latency(json!({"status": "unknown", "reason": "noise"})), "missing l2.latency: unknown (noise)"),
+        (missing, "missing l2.latency: not in the run"),
+        (
+            with(healthy("b"), &["facts", "new"], json!({"status": "failed", "reason": "sum"})),
+            "failed new: sum",
+        ),
+        (with(healthy("b"), &["partial"], json!(true)), "partial The run was interrupted"),
+    ] {
+        against_healthy(&run).says(CHECK, 1, &["Check FAILED", finding]);
+    }
+}
+
+#[test]
+fn the_tolerance_can_be_changed_and_better_is_no_shortfall() {
+    let folder = against_healthy(&scaled(healthy("b"), &[("dram.read_bandwidth", 0.9)]));
+    folder.run(&format!("{CHECK} --tolerance 10"), 0);
+    folder.run(&format!("{CHECK} --tolerance 9.9%"), 1);
+    folder.says("report base.json --check run.json", 0, &["better dram.read_bandwidth"]);
+    folder.says("compare base.json run.json --check", 1, &["worse dram.read_bandwidth"]);
+    folder.refuses(&format!("{CHECK} --tolerance NaN"), "percentage");
+    folder.refuses("report run.json --tolerance 3", "needs --check");
+}
+
+#[test]
+fn a_card_is_held_to_its_own_run_in_a_baseline_of_several() {
+    let slow = scaled(healthy("b"), &[("link.h2d_bandwidth", 0.5)]);
+    let mut both = healthy("a");
+    both["runs"].as_array_mut().unwrap().push(slow["runs"][0].clone());
+    Folder::with(&[("base.json", &both), ("run.json", &slow)]).run(CHECK, 0);
+}
+
+#[test]
+fn with_no_baseline_named_the_reference_for_the_model_is_used() {
+    let folder = against_healthy(&healthy("b"));
+    folder.says("report h100 --check", 0, &["Check passed", "[h100]"]);
+    let output = folder.command("report run.json --check").output().unwrap();
+    assert_eq!(output.status.code(), Some(2));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("no reference ships for Card"));
+}
+
+#[test]
+fn a_fresh_run_is_checked_and_saved_even_against_the_wrong_kind() {
+    let folder = against_healthy(&with(healthy("b"), &["partial"], json!(true)));
+    folder.run("--device model --only l1 --json model.json", 0);
+    let json = folder.run("--device model --only l1 --check model.json --json -", 0);
+    assert!(serde_json::from_str::<Value>(&json).is_ok(), "{json}");
+    folder.says("--device model --only shared --check model.json", 1, &["missing l1.size"]);
+    folder.run("--device model --only l1 --check h100 --json kept.json", 2);
+    assert!(folder.read("kept.json").contains("l1.size"));
+    folder.refuses("--device model --check absent.json", "absent.json");
+    folder.refuses("--device model --check run.json", "partial run");
+}

@@ -1,0 +1,92 @@
+//! `warpscope compare`.
+
+use serde_json::{Value, json};
+
+use crate::{Folder, healthy, scaled, with};
+
+#[test]
+fn two_runs_show_only_what_differs_beyond_their_ranges() {
+    let factors = [
+        ("dram.read_bandwidth", 0.9),
+        ("l2.latency", 0.9),
+        ("link.h2d_bandwidth", 1.015),
+        ("transform.index", 2.0),
+    ];
+    let b = with(scaled(healthy("b"), &factors), &["groups", "gpc"], json!([[0, 1, 2, 3], [4, 5]]));
+    let b = with(b, &["facts", "l1.size"], json!({"status": "failed", "reason": "sum"}));
+    let phrases = [
+        "dram.read_bandwidth 3000.0 GB/s 2700.0 GB/s -10.0% A",
+        "l2.latency 280.0 cycles 252.0 cycles -10.0% B",
+        "l1.size 96 KiB failed",
+        "agree within their ranges: 3. Of the other 4, A is better in 1 and B in 1.",
+    ];
+    let text =
+        Folder::with(&[("a.json", &healthy("a")), ("b.json", &b)]).says("compare a.json b.json", 0, &phrases);
+    assert!(!text.contains("link") && !text.contains("gpc"), "{text}");
+}
+
+#[test]
+fn a_fleet_is_grouped_by_model_and_its_outliers_are_named() {
+    let small = |host| {
+        with(scaled(healthy(host), &[("dram.read_bandwidth", 0.3)]), &["device", "name"], json!("Small"))
+    };
+    let folder = Folder::with(&[
+        ("fleet/a.json", &healthy("a")),
+        ("fleet/b.json", &scaled(healthy("b"), &[("l2.latency", 1.03)])),
+        ("fleet/small1.json", &small("s1")),
+        ("fleet/small2.json", &small("s2")),
+        ("fleet/model.json", &with(small("m"), &["device"], json!({"name": "Card", "simulated": true}))),
+    ]);
+    folder.save("fleet/notes.txt", "not a report");
+    let groups =
+        ["Card: 2 runs, 0 falling", "Small: 2 runs, 0 falling", "Card (simulated): 1 run, with no other"];
+    folder.says("compare fleet", 0, &groups);
+
+    folder.save("fleet/rack/c.json", scaled(healthy("c"), &[("link.h2d_bandwidth", 0.5)]).to_string());
+    let named = "Card: 3 runs, 1 falling short Outlier: c, GPU-c, fleet/rack/c.json worse link.h2d_bandwidth";
+    folder.says("compare fleet", 1, &[named]);
+    let json: Value = serde_json::from_str(&folder.run("compare fleet --json -", 1)).unwrap();
+    assert_eq!(
+        (&json["passed"], &json["groups"][0]["outliers"][0]["card"]["uuid"]),
+        (&json!(false), &json!("GPU-c"))
+    );
+}
+
+#[test]
+fn of_two_siblings_the_slower_is_the_outlier() {
+    let slow = scaled(healthy("b"), &[("dram.read_bandwidth", 0.93), ("l2.latency", 1.07)]);
+    let folder = Folder::with(&[("a.json", &healthy("a")), ("b.json", &slow)]);
+    folder.says(
+        "compare .",
+        1,
+        &["1 falling short Outlier: b,", "worse dram.read_bandwidth", "worse l2.latency"],
+    );
+}
+
+#[test]
+fn a_baseline_finds_a_fleet_that_is_slow_throughout() {
+    let slow = |host| scaled(healthy(host), &[("dram.read_bandwidth", 0.9)]);
+    let folder =
+        Folder::with(&[("base.json", &healthy("a")), ("f/b.json", &slow("b")), ("f/c.json", &slow("c"))]);
+    folder.run("compare f", 0);
+    folder.says("compare f --check base.json", 1, &["2 runs, 2 falling short"]);
+}
+
+#[test]
+fn what_cannot_be_compared_is_refused() {
+    let simulated = with(healthy("m"), &["device", "simulated"], json!(true));
+    let folder = Folder::with(&[("a.json", &healthy("a")), ("m.json", &simulated)]);
+    folder.save("bad/cut.json", "{\"schema\": 1, \"ru");
+    folder.save("empty/notes.txt", "");
+    for (args, cause) in [
+        ("compare a.json m.json", "simulated"),
+        ("compare m.json --check a.json", "simulated"),
+        ("compare a.json bad", "bad/cut.json: it is cut short"),
+        ("compare empty", "no .json file in empty"),
+        ("compare a.json a.json --html page.html", "only --json"),
+        ("compare a.json a.json --json a.json", "is an input"),
+        ("compare a.json a.json --device 1", "--device"),
+    ] {
+        folder.refuses(args, cause);
+    }
+}

@@ -1,0 +1,88 @@
+//! Reading reports, and the paths that they are written to.
+
+use serde_json::json;
+use warpscope::report::json::LIMIT;
+
+use crate::{Folder, healthy, with};
+
+#[test]
+fn a_report_reads_the_same_however_it_was_saved() {
+    let folder = Folder::with(&[("clean.json", &healthy("a"))]);
+    let windows = format!("\u{feff}{:#}\n", healthy("a")).replace('\n', "\r\n");
+    folder.save("utf8.json", &windows);
+    folder.save("utf16.json", windows.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<u8>>());
+    for file in ["utf8.json", "utf16.json"] {
+        assert_eq!(
+            folder.run(&format!("report {file} --json -"), 0),
+            folder.run("report clean.json --json -", 0)
+        );
+    }
+}
+
+#[test]
+fn a_damaged_foreign_or_newer_report_is_refused_by_name_and_cause() {
+    let clean = healthy("a").to_string();
+    let series = |values| {
+        let column = |values| json!({"name": "x", "unit": "", "values": values});
+        with(
+            healthy("a"),
+            &["series", "s"],
+            json!({"title": "", "columns": [column(json!([1, 2])), column(values)]}),
+        )
+        .to_string()
+    };
+    let folder = Folder::with(&[]);
+    for (text, cause) in [
+        (String::new(), "it is empty"),
+        (clean[..100].into(), "it is cut short"),
+        ("device,uuid\n".into(), "it is not valid JSON"),
+        (r#"{"nvbandwidth": {}}"#.into(), "it is not a warpscope report"),
+        (r#"{"schema": 2, "cards": 1}"#.into(), "it has schema 2, newer"),
+        (clean.replace("\"schema\":1", "\"schema\":2"), "it has schema 2, newer"),
+        (r#"{"schema": 1, "runs": []}"#.into(), "the report has no runs"),
+        (clean.replace("\"high\"", "\"hihg\""), "the report is damaged: unknown field `hihg`"),
+        (clean.replace("\"simulated\":false,", ""), "the report is damaged: missing field `simulated`"),
+        (
+            clean.replace("\"unknown\"", "\"measured\""),
+            "the report is damaged: l1.ways is measured, yet it has no value",
+        ),
+        (series(json!([1])), "the report is damaged: the columns of s differ in length"),
+        (series(json!([1, "two"])), "the report is damaged: invalid type: string \"two\""),
+    ] {
+        folder.save("bad.json", text);
+        folder.refuses("report bad.json", &format!("bad.json: {cause}"));
+    }
+    std::fs::File::create(folder.0.path().join("huge.json")).unwrap().set_len(LIMIT.0 + 1).unwrap();
+    folder.refuses("report huge.json", "over the limit");
+    folder.refuses("report h999", "references are: h100");
+}
+
+#[test]
+fn each_device_gets_its_file_and_names_cannot_leave_the_folder() {
+    let mut report = healthy("../up");
+    report["runs"].as_array_mut().unwrap().push(healthy("b")["runs"][0].clone());
+    let folder = Folder::with(&[("run.json", &report)]);
+    folder.run("report run.json --json out/{host}/{uuid}.json", 2);
+    folder.save("out/.keep", "");
+    folder.run("report run.json --json out/{host}/{uuid}.json --csv {host}.csv", 0);
+    let (first, second) = (folder.read("out/_._up/GPU-.._up.json"), folder.read("out/_._up/GPU-b.json"));
+    assert!(!first.contains("GPU-b") && second.contains("GPU-b") && !second.contains("GPU-.."));
+    assert!(folder.read("_._up.csv").contains("GPU-b"));
+    folder.refuses("--device model --json {hostname}.json", "{hostname}");
+    folder.refuses("--device model --html absent/{uuid}.html", "absent/");
+    folder.refuses("report run.json --html ./run.json", "is an input");
+}
+
+#[test]
+fn an_anonymous_report_names_no_machine() {
+    let mut report = healthy("secret");
+    report["command"] = json!(["/home/secret/warpscope"]);
+    let saved = Folder::with(&[("run.json", &report)]).run("report run.json --anonymize --json -", 0);
+    assert!(saved.contains("dram.read_bandwidth") && !saved.contains("secret"), "{saved}");
+}
+
+#[test]
+fn the_committed_schema_is_that_of_the_types() {
+    let current = warpscope::report::json::schema() == include_str!("../../docs/report.schema.json");
+    assert!(current, "run `cargo run -- generate schema > docs/report.schema.json`");
+}
