@@ -58,6 +58,12 @@ pub const STAIRCASES: &[Staircase] = &[
     Staircase { series: "icache.sweep", marks: &[("icache.l1.size", "L1"), ("icache.l15.size", "L1.5")] },
 ];
 
+/// Series whose facts are worked out from them, and so lie nowhere on their axes.
+pub const UNMARKED: &[&str] = &["const.l15.pressure"];
+
+/// The histograms of single loads that go with the headlines.
+pub const HISTOGRAMS: &[&str] = &["l2.atomic.hits", "dram.distribution"];
+
 /// Whether a run measured the size or the latency of any level.
 pub fn is_mapped(run: &Run) -> bool {
     LEVELS.iter().any(|level| ["size", "latency"].iter().any(|name| level.fact(run, name).is_some()))

@@ -5,18 +5,17 @@ use maud::{Markup, html};
 
 use super::plot::{self, Mark};
 use super::{bars, heat};
-use crate::report::hierarchy::STAIRCASES;
+use crate::report::hierarchy::{HISTOGRAMS, STAIRCASES, UNMARKED};
 use crate::report::text::{self, brief, quantity};
 use crate::report::{Run, Series, Unit, Values};
 
-/// The units whose facts are set side by side, and each chart's title.
-const CHARTS: [(Unit, &str); 4] = [
-    (Unit::GigabytesPerSecond, "Bandwidths"),
-    (Unit::Microseconds, "The transform's times"),
-    (Unit::Cycles, "Latencies"),
-    (Unit::Nanoseconds, "Times"),
+/// The units whose facts are set side by side, with each chart's title and place.
+const CHARTS: [(Unit, &str, Place); 4] = [
+    (Unit::GigabytesPerSecond, "Bandwidths", Place::Charts),
+    (Unit::Microseconds, "The transform's times", Place::Charts),
+    (Unit::Cycles, "Latencies", Place::Appendix),
+    (Unit::Nanoseconds, "Times", Place::Appendix),
 ];
-const HISTOGRAM: Subject = Subject::Series("dram.distribution");
 /// The most rows of a series that are shown as a table.
 const TABLE_ROWS: usize = 200;
 
@@ -29,11 +28,23 @@ enum Subject<'a> {
     Facts(Unit),
 }
 
+/// Where a figure goes, from the top of the page down.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Place {
+    /// With its rank among the staircases.
+    Staircase(usize),
+    Results,
+    Charts,
+    Histograms,
+    /// Under the facts of its topic.
+    Evidence,
+    Appendix,
+}
+
 struct Figure {
     title: String,
     body: Markup,
-    /// Whether it goes at the top of the page, not among the evidence.
-    featured: bool,
+    place: Place,
 }
 
 /// Every figure of one run.
@@ -47,30 +58,27 @@ pub struct Figures<'a> {
 impl<'a> Figures<'a> {
     pub fn of(index: usize, run: &'a Run) -> Self {
         let mut all = IndexMap::new();
-        let mut add = |subject, title: &str, featured, body: Option<Markup>| {
-            all.extend(body.map(|body| (subject, Figure { title: title.into(), body, featured })));
+        let mut add = |subject, title: &str, place, body: Option<Markup>| {
+            all.extend(body.map(|body| (subject, Figure { title: title.into(), body, place })));
         };
-        let is_staircase = |id: &str| STAIRCASES.iter().any(|staircase| staircase.series == id);
+        add(Subject::Sharing, "What each pair of SMs shares", Place::Results, heat::sharing(run));
         for (id, series) in &run.series {
+            let place = match STAIRCASES.iter().position(|staircase| staircase.series == id) {
+                Some(rank) => Place::Staircase(rank),
+                None if !series.background => Place::Results,
+                None if HISTOGRAMS.contains(&id.as_str()) => Place::Histograms,
+                None => Place::Evidence,
+            };
             let body = plot::draw(series, &marks(run, id)).unwrap_or_else(|| table(series));
-            add(Subject::Series(id), &series.title, is_staircase(id) || !series.background, Some(body));
+            add(Subject::Series(id), &series.title, place, Some(body));
+            add(Subject::HeatBySm(id), &series.title, Place::Results, heat::by_sm(run, series));
         }
-        add(Subject::Sharing, "What each pair of SMs shares", true, heat::sharing(run));
-        for (id, series) in &run.series {
-            add(Subject::HeatBySm(id), &series.title, true, heat::by_sm(run, series));
-        }
-        for (unit, title) in CHARTS {
+        for (unit, title, place) in CHARTS {
             let against_copy = unit == Unit::Microseconds && run.value("transform.copy_time").is_some();
             let title = if against_copy { "The transform, against a copy of the same bytes" } else { title };
-            add(Subject::Facts(unit), title, true, bars::draw(run, unit));
+            add(Subject::Facts(unit), title, place, bars::draw(run, unit));
         }
-        let rank =
-            |subject: &Subject| STAIRCASES.iter().position(|it| *subject == Subject::Series(it.series));
-        all.sort_by_cached_key(|subject, _| rank(subject).unwrap_or(usize::MAX));
-        // One histogram of single loads goes with the headlines, after the charts.
-        if let Some(figure) = all.shift_remove(&HISTOGRAM) {
-            all.insert(HISTOGRAM, Figure { featured: true, ..figure });
-        }
+        all.sort_by_cached_key(|_, figure| figure.place);
         Self { index, run, all }
     }
 
@@ -89,40 +97,50 @@ impl<'a> Figures<'a> {
     }
 
     /// The figures for the top of the page.
-    pub fn featured(&self) -> Markup {
-        self.render(|_, figure| figure.featured)
+    pub fn featured(&self) -> Option<Markup> {
+        self.render(|_, place| place < Place::Evidence)
     }
 
-    /// The ids of the series that are not featured.
+    /// The ids of the series that are evidence.
     pub fn evidence_ids(&self) -> impl Iterator<Item = &'a str> {
-        self.all.iter().filter_map(|(subject, figure)| match *subject {
-            Subject::Series(id) if !figure.featured => Some(id),
+        self.all.iter().filter_map(|(subject, figure)| match (*subject, figure.place) {
+            (Subject::Series(id), Place::Evidence) => Some(id),
             _ => None,
         })
     }
 
     /// The figures of those of them that are chosen.
-    pub fn evidence(&self, chosen: impl Fn(&str) -> bool) -> Markup {
-        self.render(|subject, figure| {
-            !figure.featured && matches!(subject, Subject::Series(id) if chosen(id))
-        })
+    pub fn evidence(&self, chosen: impl Fn(&str) -> bool) -> Option<Markup> {
+        self.render(
+            |subject, place| matches!((subject, place), (Subject::Series(id), Place::Evidence) if chosen(id)),
+        )
+    }
+
+    /// The figures for the end of the page.
+    pub fn appendix(&self) -> Option<Markup> {
+        self.render(|_, place| place == Place::Appendix)
     }
 
     fn anchor(&self, position: usize) -> String {
         format!("run{}-figure{position}", self.index)
     }
 
-    fn render(&self, chosen: impl Fn(&Subject, &Figure) -> bool) -> Markup {
-        html! {
-            @for (position, (subject, figure)) in self.all.iter().enumerate() {
-                @if chosen(subject, figure) {
-                    figure id=(self.anchor(position)) {
-                        figcaption { (figure.title) @if self.run.device.simulated { " (simulated)" } }
-                        (figure.body)
+    fn render(&self, chosen: impl Fn(Subject, Place) -> bool) -> Option<Markup> {
+        let figures =
+            self.all.iter().enumerate().filter(|(_, (subject, figure))| chosen(**subject, figure.place));
+        let figures: Vec<_> = figures.collect();
+        (!figures.is_empty()).then(|| {
+            html! {
+                div.figures {
+                    @for (position, (_, figure)) in figures {
+                        figure id=(self.anchor(position)) {
+                            figcaption { (figure.title) @if self.run.device.simulated { " (simulated)" } }
+                            (figure.body)
+                        }
                     }
                 }
             }
-        }
+        })
     }
 }
 
@@ -135,6 +153,9 @@ fn marks(run: &Run, series: &str) -> Vec<Mark> {
     };
     if let Some(staircase) = STAIRCASES.iter().find(|staircase| staircase.series == series) {
         return staircase.marks.iter().filter_map(|(id, name)| mark(id, name)).collect();
+    }
+    if UNMARKED.contains(&series) {
+        return Vec::new();
     }
     // A count is no position on any axis.
     let own = run

@@ -32,14 +32,17 @@ pub fn sharing(run: &Run) -> Option<Markup> {
     let divisions = divisions(run);
     let sms = *run.groups.values().flatten().flatten().max().filter(|&&sm| (sm as usize) < MOST_SMS)? + 1;
     let shade = |rank: usize| {
-        format!("#{:x}", SCALE.eval_continuous(0.9 * rank as f64 / (divisions.len() - 1).max(1) as f64))
+        format!(
+            "#{:x}",
+            colorous::BLUES.eval_continuous(1.0 - 0.7 * rank as f64 / (divisions.len() - 1).max(1) as f64)
+        )
     };
     let cell = SIDE / f64::from(sms);
     let ticks = Axis::spanning(Unit::None, [0.0, f64::from(sms - 1)]).ticks(7);
     Some(html! {
-        svg viewBox="0 0 400 288" role="img" aria-label="A matrix of the pairs of SMs" {
+        svg viewBox="0 -6 400 296" role="img" aria-label="A matrix of the pairs of SMs" {
             g transform={ "translate(85 2) scale(" (cell) ")" } shape-rendering="crispEdges" {
-                rect width=(sms) height=(sms) fill="#f1f3f6" {}
+                rect width=(sms) height=(sms) fill="#fff" stroke="#dde2ea" vector-effect="non-scaling-stroke" {}
                 @for (rank, (groups, _)) in divisions.iter().enumerate().rev() {
                     path fill=(shade(rank)) d=(blocks(groups)) {}
                 }

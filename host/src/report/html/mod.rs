@@ -66,14 +66,15 @@ fn article(host: &str, index: usize, run: &Run) -> Markup {
             }
             (notices(run))
             (diagram::draw(run, &figures))
-            div.figures { (figures.featured()) }
+            (figures.featured().unwrap_or_default())
             @for (topic, ids) in topics(run, &figures) {
                 section {
                     h2 { (LEVELS.iter().find(|level| level.prefix == topic).map_or(topic, |level| level.name)) }
                     (facts(ids.iter().filter_map(|&id| run.facts.get_key_value(id)), Some(&figures)))
-                    div.figures { (figures.evidence(|series| self::topic(series) == topic)) }
+                    (figures.evidence(|series| self::topic(series) == topic).unwrap_or_default())
                 }
             }
+            @if let Some(charts) = figures.appendix() { h2 { "Side by side" } (charts) }
             @if !run.settings.is_empty() {
                 h2 { "Settings" }
                 p { @for (name, value) in &run.settings { code { (name) "=" (value) } " " } }

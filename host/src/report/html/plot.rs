@@ -83,7 +83,8 @@ fn render(svg: &mut String, curve: &Curve, marks: &[Mark]) -> Drawn {
     let x = bin.map_or(curve.x.clone(), |bin| {
         Axis::spanning(curve.x.unit, starts.flat_map(|start| [start - 3.0 * bin, start + 3.0 * bin]))
     });
-    let edges = marks_on(&x, marks);
+    // A fact in the unit of both axes is a result, not a place along the sweep.
+    let edges = if x.unit == curve.y.unit { Vec::new() } else { marks_on(&x, marks) };
     let y = Axis { high: curve.y.at(1.0 / (0.92 - LABEL_ROW * edges.len() as f64)), ..curve.y.clone() };
     let title = |axis: &Axis, name: &str, heading: String| match axis.unit {
         _ if axis.logarithmic => printable(&format!("{name} (bytes, log scale)")),
@@ -113,9 +114,7 @@ fn render(svg: &mut String, curve: &Curve, marks: &[Mark]) -> Drawn {
         .bold_line_style(GRID.stroke_width(2))
         .axis_style(INK.mix(0.5).stroke_width(2))
         .draw()?;
-    if y.unit != x.unit {
-        draw_levels(&mut chart, (&x, &y), &marks_on(&y, marks))?;
-    }
+    draw_levels(&mut chart, (&x, &y), &marks_on(&y, marks))?;
     draw_edges(&mut chart, (&x, &y), &edges)?;
     for (line, &(red, green, blue)) in curve.lines.iter().zip(PALETTE.iter().cycle()) {
         draw_line(&mut chart, line, RGBColor(red, green, blue), bin)?;
