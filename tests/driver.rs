@@ -167,3 +167,17 @@ fn a_low_clock_is_recorded_with_its_reason_for_the_right_gpu_or_without_nvml() {
         assert!(run.warnings[0].message.contains("1000 MHz, of 2000"));
     }
 }
+
+#[test]
+fn every_gpu_of_a_host_gets_a_report_of_its_own() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut all = command(&format!("{CHASE} --device all --json {{host}}/{{uuid}}.json"), &[]);
+    assert!(all.current_dir(&folder).output().unwrap().status.success());
+    let host = fs::read_dir(&folder).unwrap().next().unwrap().unwrap().path();
+    let files: Vec<PathBuf> = fs::read_dir(host).unwrap().map(|file| file.unwrap().path()).collect();
+    assert_eq!(files.len(), 2);
+    for file in files {
+        let runs = warpscope::report::json::read(&file).unwrap().runs;
+        assert_eq!((runs.len(), runs[0].device.uuid.as_deref()), (1, file.file_stem().unwrap().to_str()));
+    }
+}

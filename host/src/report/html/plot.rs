@@ -95,6 +95,11 @@ fn render(svg: &mut String, curve: &Curve, marks: &[Mark]) -> Drawn {
         Some(_) => format!("latency ({})", x.unit),
         None => title(&x, &curve.varied.name, curve.varied.heading()),
     };
+    // Lines that are columns of their own have only their unit in common.
+    let y_title = match curve.lines.as_slice() {
+        [first, _, ..] if first.name == curve.result.name && y.unit != Unit::None => y.unit.to_string(),
+        _ => title(&y, &curve.result.name, curve.result.heading()),
+    };
     let widest = y.ticks(6).into_iter().map(|tick| y.label(tick).len()).max().unwrap_or(0).min(12) as i32;
 
     let area = SVGBackend::with_string(svg, SIZE).into_drawing_area();
@@ -109,34 +114,38 @@ fn render(svg: &mut String, curve: &Curve, marks: &[Mark]) -> Drawn {
         .x_labels(if x.unit == Unit::Bytes { 6 } else { 8 })
         .y_labels(6)
         .x_desc(x_title)
-        .y_desc(title(&y, &curve.result.name, curve.result.heading()))
+        .y_desc(y_title)
         .label_style(FONT.into_font().color(&INK))
         .bold_line_style(GRID.stroke_width(2))
         .axis_style(INK.mix(0.5).stroke_width(2))
         .draw()?;
     draw_levels(&mut chart, (&x, &y), &marks_on(&y, marks))?;
     draw_edges(&mut chart, (&x, &y), &edges)?;
-    for (line, &(red, green, blue)) in curve.lines.iter().zip(PALETTE.iter().cycle()) {
-        draw_line(&mut chart, line, RGBColor(red, green, blue), bin)?;
+    for (at, (line, &(red, green, blue))) in curve.lines.iter().zip(PALETTE.iter().cycle()).enumerate() {
+        // Earlier lines are wider, so that they show where later ones lie on them.
+        let width = 4 + 2 * curve.lines.len().min(4).saturating_sub(at + 1) as u32;
+        draw_line(&mut chart, line, RGBColor(red, green, blue).stroke_width(width), bin)?;
     }
     Ok(area.present()?)
 }
 
-fn draw_line(chart: &mut Chart, line: &Line, colour: RGBColor, bin: Option<f64>) -> Drawn {
+fn draw_line(chart: &mut Chart, line: &Line, style: ShapeStyle, bin: Option<f64>) -> Drawn {
     let points = line.points.iter().copied();
     if let Some(bin) = bin {
         // Latencies are rounded to whole cycles before they are counted.
         let bar = |(from, count)| {
-            Rectangle::new([(from - 0.5, 0.0), (from - 0.5 + bin * 0.94, count)], colour.filled())
+            Rectangle::new([(from - 0.5, 0.0), (from - 0.5 + bin * 0.94, count)], style.filled())
         };
         chart.draw_series(points.map(bar))?;
         return Ok(());
     }
     if line.advances() {
-        chart.draw_series(LineSeries::new(points.clone(), colour.stroke_width(4)))?;
+        chart.draw_series(LineSeries::new(points.clone(), style))?;
     }
     if !line.advances() || line.points.len() <= MOST_DOTS {
-        chart.draw_series(points.map(|point| Circle::new(point, 5, colour.filled())))?;
+        chart.draw_series(
+            points.map(|point| Circle::new(point, style.stroke_width / 2 + 3, style.filled())),
+        )?;
     }
     Ok(())
 }
