@@ -15,6 +15,9 @@ const ALLOWANCES: &[(&str, f64)] = &[
     (".miss_cost", 40.0),
     (".remote_latency", 25.0),
     (".miss_penalty", 15.0),
+    // Coarse measurements, which differ by up to 6% between healthy H100s.
+    ("const.uniform.latency", 10.0),
+    ("l2.size_per_sm", 10.0),
     // Largely the host's doing.
     ("link.latency", 25.0),
     ("host_device_latency_sm", 25.0),
