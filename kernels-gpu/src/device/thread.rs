@@ -87,7 +87,7 @@ pub fn sync_threads_or(vote: bool) -> bool {
         asm!(
             "{{ .reg .pred vote, any;",
             "setp.ne.u32 vote, {vote}, 0;",
-            "barrier.red.or.pred any, 0, vote;",
+            "bar.red.or.pred any, 0, vote;",
             "selp.u32 {any}, 1, 0, any; }}",
             vote = in(reg32) u32::from(vote),
             any = out(reg32) any,
