@@ -1,7 +1,7 @@
 //! Which SMs share a constant cache?
 
 use crate::analysis::groups::{self, Groups};
-use crate::analysis::typical;
+use crate::analysis::median;
 use crate::error::settled;
 use crate::experiment::{CONSTANT_HALF, Experiment, MAX_CODE, MAX_CONSTANT, Neighbour, Space};
 use crate::probes::{Scope, topology};
@@ -35,12 +35,14 @@ impl Contest {
     }
 
     fn new(own: u64, stride: u64, space: Space, footprint: u64) -> Self {
+        // Writing out a trace would take each SM a different time. Once SMs are out of step, those
+        // behind find the lines that the first has just fetched, and are not slowed.
         let chain = Experiment {
             space: Space::Constant,
             footprint: own,
             stride,
-            loads: 1,
-            windows: 1024,
+            loads: 64,
+            windows: 17,
             ..Experiment::default()
         };
         Self { chain, space, footprint }
@@ -52,13 +54,7 @@ impl Contest {
             let windows = self.chain.windows * scope.effort;
             let batch: Vec<_> =
                 sms.iter().map(|&sm| Experiment { sm: Some(sm), neighbour, windows, ..self.chain }).collect();
-            Ok(scope
-                .backend
-                .run_batch(&batch)?
-                .iter()
-                .filter_map(|sample| typical(&sample.cycles))
-                .map(|stats| stats.median)
-                .collect())
+            Ok(scope.backend.run_batch(&batch)?.iter().map(|sample| median(&sample.cycles)).collect())
         };
         let (alone, beside) = (
             latencies(None)?,
@@ -104,11 +100,15 @@ fn map(scope: &mut Scope) -> Result<Groups> {
     let mut groups = Groups::new();
     while let Some(&leader) = sms.iter().find(|sm| !groups.iter().any(|group| group.contains(sm))) {
         let group = contest.sharers(scope, &sms, leader)?;
-        settled!(
-            groups.iter().flatten().all(|sm| !group.contains(sm)),
-            "an SM is slowed by two that do not slow each other"
-        );
-        groups.push(group);
+        // A leader that was missed in its own group's turn now slows that group. Alone, it must be
+        // slowed in return.
+        for earlier in groups.iter().filter(|earlier| earlier.iter().any(|sm| group.contains(sm))) {
+            settled!(
+                contest.sharers(scope, &[leader], earlier[0])? == [leader],
+                "an SM is slowed by two that do not slow each other"
+            );
+        }
+        groups = groups::connected(groups.into_iter().chain([group]));
     }
     match topology::clustered(scope, &[2, 4, 8]) {
         Ok(parts) => {
