@@ -19,6 +19,8 @@ const ALLOWANCES: &[(&str, f64)] = &[
     ("const.uniform.latency", 10.0),
     ("l2.size_per_sm", 10.0),
     // Largely the host's doing.
+    ("h2d_bandwidth", 30.0),
+    ("d2h_bandwidth", 30.0),
     ("link.latency", 25.0),
     ("host_device_latency_sm", 25.0),
     (".answer_time", 50.0),

@@ -43,7 +43,11 @@ fn miss_penalty(scope: &mut Scope, level: &Level) -> Result<Fact> {
         misses.map(|cycles| cycles - level.latency.mean).partition(|&penalty| penalty < ceiling);
     settled!(10 * beyond.len() < penalties.len(), "what misses L1 misses L2 too");
     let penalty = typical(&penalties).ok_or_else(|| Error::Inconclusive("too few loads missed".into()))?;
-    Ok(Fact::sampled(penalty, scope.center, Unit::Cycles))
+    let id = format!("{}.misses", level.id);
+    scope
+        .run
+        .add_series(&id, super::chase::histogram(&format!("{}: misses by penalty", level.id), &penalties));
+    Ok(Fact::sampled(penalty, scope.center, Unit::Cycles).from_series(id))
 }
 
 /// Records L1's size for each amount of shared memory that a block can hold.

@@ -6,7 +6,10 @@ use super::{Report, json};
 use crate::{Error, Result};
 
 /// Each reference's name and its report.
-const SHIPPED: &[(&str, &str)] = &[("h100", include_str!("../../references/h100.json"))];
+const SHIPPED: &[(&str, &str)] = &[
+    ("h100", include_str!("../../references/h100.json")),
+    ("h200", include_str!("../../references/h200.json")),
+];
 
 /// The names of the references.
 pub fn names() -> Vec<&'static str> {
