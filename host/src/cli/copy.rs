@@ -1,7 +1,6 @@
 //! `warpscope copy`. The short flags and the tests' names are nvbandwidth's.
 
-use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use warpscope::Result;
@@ -12,6 +11,7 @@ use warpscope::report::Report;
 use warpscope::units::{Bytes, MIB};
 
 use super::Common;
+use super::output::{STANDARD_OUTPUT, emit};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -64,10 +64,9 @@ impl Args {
 /// `warpscope copy --list`.
 pub fn list() -> ExitCode {
     let entry = |test: &Test| format!("{}\n    {}\n", test.name, test.description());
-    match std::io::stdout().write_all(Test::all().iter().map(entry).collect::<String>().as_bytes()) {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => ExitCode::FAILURE,
-        _ => ExitCode::SUCCESS,
-    }
+    let text: String = Test::all().iter().map(entry).collect();
+    emit(Path::new(STANDARD_OUTPUT), |out| out.write_all(text.as_bytes()))
+        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }
 
 fn mebibytes(text: &str) -> Result<Bytes, String> {

@@ -31,7 +31,7 @@ pub fn probe(scope: &mut Scope) -> Result<()> {
 
 /// Records the classic curve of latency against footprint, from L1 to beyond L2.
 pub fn staircase(scope: &mut Scope) -> Result<()> {
-    let (size, stride) = (scope.known_size("l2.size")?, scope.known_size("l2.line")?);
+    let (size, stride) = scope.size_and_line("l2")?;
     let end = (3 * size).next_power_of_two().min(scope.backend.limits().memory.unwrap_or(u64::MAX));
     let at = |footprint| Experiment {
         footprint,

@@ -35,8 +35,8 @@ pub fn probe(scope: &mut Scope) -> Result<()> {
 
 /// What a load that misses takes beyond a hit, on a chain that L2 holds.
 fn miss_penalty(scope: &mut Scope, level: &Level) -> Result<Fact> {
-    let [size, line] = ["size", "line"].map(|name| scope.known_size(&format!("{}.{name}", level.id)));
-    let chain = Experiment { loads: 1, windows: 4096 * scope.effort, ..level.spanning(size? * 5 / 4, line?) };
+    let (size, line) = scope.size_and_line(&level.id)?;
+    let chain = Experiment { loads: 1, windows: 4096 * scope.effort, ..level.spanning(size * 5 / 4, line) };
     let misses = scope.backend.run(chain)?.cycles.into_iter().filter(|&cycles| cycles > level.ceiling);
     let ceiling = super::l2::level(scope)?.ceiling;
     let (penalties, beyond): (Vec<f64>, Vec<f64>) =
@@ -55,7 +55,7 @@ pub fn carve_outs(scope: &mut Scope) -> Result<()> {
     const ID: &str = "l1.carve_outs";
     const STEP: u64 = 4 * KIB;
     let most = scope.backend.limits().shared.ok_or_else(|| Error::Unsupported("L1 has one size".into()))?;
-    let (mut size, line) = (scope.known_size("l1.size")?, scope.known_size("l1.line")?);
+    let (mut size, line) = scope.size_and_line("l1")?;
     let level = level(scope, "l1", Load::Ca)?;
     let fits = |scope: &mut Scope, reserved: u64, kibs: &[u64]| -> Result<Vec<bool>> {
         // A stray line can spoil a perfect fit, so each size is tried half a step short, and twice.

@@ -36,9 +36,9 @@ fn is_l1(scope: &mut Scope, id: &str, path: Experiment) -> Result<bool> {
     let rival =
         Some(Rival { load: Load::Ca, bytes: (8 * scope.known_size("l1.size")?).next_multiple_of(32) as u32 });
     let mut evicted = |id: &str, path: Experiment| -> Result<f64> {
-        let [size, line] = ["size", "line"].map(|name| scope.known_size(&format!("{id}.{name}")));
         let level = Level::first(scope, id, path)?;
-        let laps = scope.laps(Experiment { rival, ..level.spanning(size?.div_ceil(2), line?) }, 1)?;
+        let (size, line) = scope.size_and_line(id)?;
+        let laps = scope.laps(Experiment { rival, ..level.spanning(size.div_ceil(2), line) }, 1)?;
         Ok(share_above(laps.cycles(), level.ceiling))
     };
     settled!(

@@ -64,6 +64,11 @@ impl<'a> Scope<'a> {
         self.known(id).map(|value| value as u64)
     }
 
+    /// The size and the line of the cache `id`.
+    pub(super) fn size_and_line(&self, id: &str) -> Result<(u64, u64)> {
+        Ok((self.known_size(&format!("{id}.size"))?, self.known_size(&format!("{id}.line"))?))
+    }
+
     /// Records which SMs share each `id`, and how many of those there are as the fact `count_id`.
     pub fn add_groups(&mut self, id: &str, count_id: &str, groups: Result<Groups>) {
         let count = groups.as_ref().map(|groups| Fact::exact(groups.len() as u64, Unit::None));

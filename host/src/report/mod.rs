@@ -69,7 +69,7 @@ impl Report {
 
     /// Whether any probe or verification failed.
     pub fn has_failure(&self) -> bool {
-        self.runs.iter().flat_map(|run| run.facts.values()).any(|fact| fact.status == Status::Failed)
+        self.runs.iter().any(|run| run.failures().next().is_some())
     }
 }
 
@@ -157,6 +157,11 @@ impl Run {
     /// Records a setting.
     pub fn add_setting(&mut self, name: &str, value: impl ToString) {
         self.settings.insert(name.into(), value.to_string());
+    }
+
+    /// The facts that failed, with their ids.
+    fn failures(&self) -> impl Iterator<Item = (&String, &Fact)> {
+        self.facts.iter().filter(|(_, fact)| fact.status == Status::Failed)
     }
 
     /// The value of a fact, if it has one.

@@ -7,7 +7,7 @@ use indexmap::map::Entry;
 use prometheus::{Encoder, GaugeVec, Opts, Registry, TextEncoder};
 
 use super::text::{printable, unit};
-use super::{Report, Status, Unit};
+use super::{Report, Unit};
 
 /// A metric's name after `warpscope_`, and its help.
 type Metric = (&'static str, &'static str);
@@ -69,7 +69,7 @@ fn gauges(report: &Report) -> prometheus::Result<Registry> {
             family.get_metric_with_label_values(&values).map(|gauge| gauge.set(value))
         };
         set(PARTIAL, &[], u8::from(run.partial).into())?;
-        set(FAILURES, &[], run.facts.values().filter(|fact| fact.status == Status::Failed).count() as f64)?;
+        set(FAILURES, &[], run.failures().count() as f64)?;
         for (id, fact) in &run.facts {
             set(STATUS, &[("fact", id), ("status", &fact.status.to_string())], 1.0)?;
             if let Some(value) = fact.value {

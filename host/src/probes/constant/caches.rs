@@ -23,9 +23,9 @@ pub fn l1(scope: &mut Scope) -> Result<Level> {
 
 /// The second level, which serves a chain of twice the size of the first.
 fn l15(scope: &mut Scope, id: &str, first: &Level) -> Result<Level> {
-    let [size, line] = ["size", "line"].map(|name| scope.known_size(&format!("{}.{name}", first.id)));
+    let (size, line) = scope.size_and_line(&first.id)?;
     let level =
-        Level::new(scope, id, first.spanning((2 * size?).min(MAX_CONSTANT), line?), first.ceiling, 0.15)?;
+        Level::new(scope, id, first.spanning((2 * size).min(MAX_CONSTANT), line), first.ceiling, 0.15)?;
     settled!(
         level.latency.max < 1.2 * level.latency.min + level.ceiling - level.latency.max,
         "more than one level serves what leaves the first"

@@ -47,7 +47,7 @@ pub fn icache(scope: &mut Scope, pairs: &[Pair], progress: Progress) -> Result<(
         {
             run.add_fact(id, fact.clone());
         }
-        let (size, stride) = (known.known_size("const.l15.size")?, known.known_size("const.l15.line")?);
+        let (size, stride) = known.size_and_line("const.l15")?;
         let sizes: Vec<u64> = (8 * CODE_STEP..=MAX_CODE).step_by(8 * CODE_STEP as usize).collect();
         let at = |footprint, sm| {
             (
@@ -135,9 +135,9 @@ fn record_verdicts(known: &mut Scope, placements: &Placements, run: &mut Run) {
 
 /// Whether code on the same SM evicts a chain that the level holds.
 fn holds_code(known: &mut Scope, level: &str) -> Result<bool> {
-    let [size, line] = ["size", "line"].map(|name| known.known_size(&format!("{level}.{name}")));
+    let (size, line) = known.size_and_line(level)?;
     let sm = known.backend.sms()[0];
-    Ok(Contest::against_code(size?, line?).slowdowns(known, &[sm], sm)?[0] > 1.3)
+    Ok(Contest::against_code(size, line).slowdowns(known, &[sm], sm)?[0] > 1.3)
 }
 
 /// A column of latencies for the chase alone, and one for each placement.

@@ -18,8 +18,7 @@ impl Contest {
     /// The contest for the level `id`: against other constants, or where half of constant memory is
     /// too little to matter, against code.
     pub fn for_level(scope: &Scope, id: &str) -> Result<Self> {
-        let [size, line] = ["size", "line"].map(|name| scope.known_size(&format!("{id}.{name}")));
-        let (size, line) = (size?, line?);
+        let (size, line) = scope.size_and_line(id)?;
         if 8 * size > 7 * MAX_CONSTANT {
             return Ok(Self::against_code(size, line));
         }

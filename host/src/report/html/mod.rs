@@ -14,7 +14,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use self::figures::Figures;
 use super::hierarchy::LEVELS;
 use super::text;
-use super::{Fact, Report, Run, Status};
+use super::{Fact, Report, Run};
 
 /// Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
 const PALETTE: [(u8, u8, u8); 6] =
@@ -84,12 +84,7 @@ fn article(host: &str, index: usize, run: &Run) -> Markup {
 }
 
 fn notices(run: &Run) -> Markup {
-    let failed: Vec<&str> = run
-        .facts
-        .iter()
-        .filter(|(_, fact)| fact.status == Status::Failed)
-        .map(|(id, _)| id.as_str())
-        .collect();
+    let failed: Vec<&str> = run.failures().map(|(id, _)| id.as_str()).collect();
     html! {
         @if run.device.simulated { p.notice { "This run is " (text::SIMULATED) "." } }
         @if run.partial { p.notice { (text::PARTIAL) } }

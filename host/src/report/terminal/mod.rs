@@ -11,7 +11,7 @@ use indexmap::IndexMap;
 use self::table::{columns, figures, paragraph};
 use super::hierarchy::{self, STAIRCASES};
 use super::text::{self, number, printable, quantity};
-use super::{Column, Fact, Report, Run, Series, Status, Unit, Values};
+use super::{Column, Fact, Report, Run, Series, Unit, Values};
 
 /// A map with more facts than this is summarised, as a line for each would not fit one screen.
 const LISTED_FACTS: usize = 14;
@@ -58,7 +58,7 @@ fn title(host: &str, run: &Run) -> String {
 fn summarised(run: &Run) -> String {
     // One cause often fails many facts.
     let mut failures: IndexMap<String, Vec<&str>> = IndexMap::new();
-    for (id, fact) in run.facts.iter().filter(|(_, fact)| fact.status == Status::Failed) {
+    for (id, fact) in run.failures() {
         failures.entry(text::note(fact)).or_default().push(id);
     }
     let failure = |(reason, ids): (String, Vec<&str>)| {
