@@ -23,6 +23,7 @@ pub mod harness;
 pub mod hash;
 pub mod listen;
 pub mod relay;
+pub mod shares;
 #[cfg(all(target_arch = "nvptx64", feature = "specimens"))]
 pub mod specimens;
 pub mod transform;

@@ -66,7 +66,6 @@ fn each_kind_of_memory_holds_what_was_put_there() {
     // SAFETY: both arrays have `len` words.
     unsafe { reverse.launch(Shape { blocks: 1, threads: 256 }, (words.address(), len)).unwrap() };
     assert!(words.to_vec(words.len()).unwrap().into_iter().eq((0..len).rev()));
-    assert!(reverse.with_shared(4 * len + 1).unwrap_err().to_string().contains("has room for"));
 
     let (values, weights) = ([0.1, 2.0, 1e9], [0.3f64, 4.0, 7.0]);
     module.set_constant(tour::WEIGHTS.name, &weights).unwrap();
@@ -115,6 +114,7 @@ fn a_bad_module_entry_or_shape_is_an_error_that_says_why() {
         (module.set_constant("WEIGHTS", &0u32).err(), "has 24 bytes"),
         (Module::load(&gpu, "kernels.ptx").err(), "not the text"),
         (too_tall.err(), "65535"),
+        (kernel.with_shared(gpu.info().block_shared_limit + 1).err(), "has room for"),
     ] {
         assert!(error.as_ref().unwrap().to_string().contains(cause), "{error:?}");
     }

@@ -5,6 +5,7 @@ pub mod census;
 pub mod groups;
 mod hits;
 mod laps;
+pub mod reuse;
 pub mod search;
 mod stats;
 pub mod steps;

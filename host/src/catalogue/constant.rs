@@ -44,6 +44,7 @@ facts! {
     L1_LINE = "const.l1.line" like kinds::LINE { topic: CONSTANT_L1, label: "The constant L1's line" }
     L1_FETCH = "const.l1.fetch" like kinds::FETCH { topic: CONSTANT_L1, label: "The constant L1's fetch granularity" }
     L1_WAYS = "const.l1.ways" like kinds::WAYS { topic: CONSTANT_L1, label: "The constant L1's ways" }
+    L1_IS_LRU = "const.l1.is_lru" like kinds::IS_LRU { topic: CONSTANT_L1, label: "Whether the constant L1 is LRU" }
     L1_LATENCY = "const.l1.latency" like kinds::LATENCY {
         topic: CONSTANT_L1,
         label: "The constant L1's latency",
@@ -63,8 +64,10 @@ facts! {
     L15_WAYS = "const.l15.ways" like kinds::WAYS {
         topic: CONSTANT_L15,
         label: "L1.5's ways",
-        remedy: "It is unknown wherever L1.5 is larger than constant memory, since no chain can then overflow a set. That \
-                 is no fault, and no option changes it.",
+        method: "Where L1.5 is larger than constant memory, code fills a constant line's set to the brim. The chain then \
+                 grows until one more line evicts it, and the distance between the two is the size of a way.",
+        remedy: "It needs an L1.5 that holds code too, and whose sets repeat at an even distance. Stop other programs on \
+                 the GPU, and run again.",
     }
     L15_LATENCY = "const.l15.latency" like kinds::LATENCY {
         topic: CONSTANT_L15,

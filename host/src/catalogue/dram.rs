@@ -7,6 +7,17 @@ use crate::report::Unit;
 
 const STREAM: Declaration = Declaration { topic: DRAM, ..kinds::RATE };
 
+const ONE_SIDE: Declaration = Declaration {
+    topic: DRAM,
+    method: "L2 is emptied, and eight SMs in turn time first reads. An atomic at each address then shows its side. It \
+             is the median over those SMs of the median of single loads.",
+    advice: "A thread that waits for several loads waits for a far one. Loads that meet a refresh take longer than either.",
+    rule: Rule::LOWER.allowing(5.0),
+    summary: InSummary::None,
+    touched_by_copies: true,
+    ..kinds::LATENCY
+};
+
 const PAGE: Declaration = Declaration {
     unit: Unit::Bytes,
     topic: TLB,
@@ -55,6 +66,17 @@ facts! {
         // Healthy H200s give 650 to 681 cycles.
         rule: Rule::LOWER.allowing(5.0),
         touched_by_copies: true,
+    }
+    NEAR_LATENCY = "dram.near_latency" like ONE_SIDE {
+        label: "DRAM's latency, near",
+        meaning: "The usual time of a load from DRAM whose address belongs to the SM's own partition of L2.",
+        diagram: Drawn::Small("near"),
+    }
+    FAR_LATENCY = "dram.far_latency" like ONE_SIDE {
+        label: "DRAM's latency, far",
+        meaning: "The usual time of a load from DRAM whose address belongs to another partition. It is skipped where \
+                  there is one.",
+        diagram: Drawn::Small("far"),
     }
     SWEEP = "latency.sweep" like kinds::MEASURED {
         topic: DRAM,
@@ -136,13 +158,13 @@ facts! {
         meaning: "The atomic additions a second when every thread adds to the same word.",
         advice: "This bounds a global counter. Add up within a block first, and make one atomic for each.",
     }
-    CURVE = "bandwidth.{by_footprint,by_sms,by_stride,loaded_latency}" like kinds::RATE {
+    CURVE = "bandwidth.{by_footprint,by_sms,by_stride,loaded_latency,by_side}" like kinds::RATE {
         unit: Unit::None,
         topic: BANDWIDTH,
         label: "The curves of bandwidth",
         meaning: "Series of bandwidth. One is listed as a fact only when it is missing, to give the reason.",
-        method: "The curves are reads against footprint, DRAM reads against the SMs in use and against stride, and \
-                 DRAM's latency under load.",
+        method: "The curves are reads against footprint, DRAM reads against the SMs in use and against stride, \
+                 DRAM's latency under load, and rereads of a working set with each SM given its own side of L2.",
         advice: "They show where a working set leaves each cache, how many SMs fill DRAM, and what a stride wastes.",
         rule: Rule::NEITHER,
     }

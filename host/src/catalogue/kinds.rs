@@ -70,12 +70,12 @@ pub const FETCH: Declaration = Declaration {
 
 pub const WAYS: Declaration = Declaration {
     meaning: "The lines in one set. An address can be cached only in the set that it maps to.",
-    method: "With one line more than fits, an LRU cache misses on that line and on all the ways of its set, on every \
-             lap. Further lines must do the same to further sets.",
+    method: "A search finds a smallest group of lines that never go round without a miss, which is one more than the \
+             ways. Three such groups must agree. Where the cache is LRU, the misses just past its size show the ways too.",
     advice: "More than this many hot lines in one set evict each other, however empty the cache is. Where sets are \
              not hashed, strides that are large powers of two do that: pad them.",
-    remedy: "It is unknown wherever replacement is not LRU or the cache has too many lines to watch, as in L1 and L2 \
-             of most cards. That is no fault, and no option changes it.",
+    remedy: "It needs the cache's line, misses that are clearly slower than hits, and at most 40 ways. Stop other \
+             programs on the GPU, and run again.",
     rule: Rule::SAME,
     diagram: Drawn::Small("ways"),
     summary: InSummary::Cell(SummaryColumn::Ways),
@@ -110,6 +110,18 @@ pub const SHARE: Declaration = Declaration { unit: Unit::Percent, rule: Rule::NE
 
 /// An answer of 1 for yes or 0 for no.
 pub const FLAG: Declaration = Declaration { rule: Rule::SAME, ..ON_CHIP };
+
+pub const IS_LRU: Declaration = Declaration {
+    meaning: "1 if a full set always evicts the line that was read longest ago, and 0 for any other policy, \
+              pseudo-LRU included.",
+    method: "The lines of an overfull set are read in a random order. Under LRU, a load misses exactly when all the \
+             other lines have been read since. A hit in that place proves another policy.",
+    advice: "Under LRU, a loop over slightly more than the cache holds misses every time, and a stream evicts all else. \
+             Other policies keep a part.",
+    remedy: WAYS.remedy,
+    often_hidden: true,
+    ..FLAG
+};
 
 /// The facts of a cache's geometry.
 #[derive(Debug)]

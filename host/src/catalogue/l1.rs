@@ -37,6 +37,12 @@ facts! {
     LINE = "l1.line" like kinds::LINE { topic: L1, label: "L1's line" }
     FETCH = "l1.fetch" like kinds::FETCH { topic: L1, label: "L1's fetch granularity" }
     WAYS = "l1.ways" like kinds::WAYS { topic: L1, label: "L1's ways" }
+    IS_LRU = "l1.is_lru" like kinds::IS_LRU {
+        topic: L1,
+        label: "Whether L1 is LRU",
+        advice: "If it is 0, an L1 may protect lines that were read twice, as Hopper's does. Data that is streamed past \
+                 once then leaves a working set in place, but data that is read twice evicts it.",
+    }
     LATENCY = "l1.latency" like kinds::LATENCY {
         topic: L1,
         label: "L1's latency",

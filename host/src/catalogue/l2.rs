@@ -3,6 +3,7 @@
 use super::declaration::{Declaration, Drawn, InSummary, Rule, SummaryColumn, SummaryLine, facts};
 use super::kinds::{self, CacheFacts};
 use super::topics::L2;
+use crate::report::Unit;
 
 const CAPACITY: Declaration = Declaration { topic: L2, touched_by_copies: true, ..kinds::SIZE };
 
@@ -40,6 +41,7 @@ facts! {
     LINE = "l2.line" like kinds::LINE { topic: L2, label: "L2's line", touched_by_copies: true }
     FETCH = "l2.fetch" like kinds::FETCH { topic: L2, label: "L2's fetch granularity", touched_by_copies: true }
     WAYS = "l2.ways" like kinds::WAYS { topic: L2, label: "L2's ways", touched_by_copies: true }
+    IS_LRU = "l2.is_lru" like kinds::IS_LRU { topic: L2, label: "Whether L2 is LRU", touched_by_copies: true }
     LATENCY = "l2.latency" like kinds::LATENCY {
         topic: L2,
         label: "L2's latency",
@@ -59,6 +61,21 @@ facts! {
         summary: InSummary::Phrase(SummaryLine::L2, "# partitions"),
         diagram: Drawn::Small("partitions"),
         groups: Some("l2.partition"),
+    }
+    SIDE_MASK = "l2.side_mask" like kinds::MEASURED {
+        unit: Unit::Mask,
+        topic: L2,
+        label: "The address bits that pick L2's side",
+        meaning: "Within a 2 MiB page, the parity of these bits of an address says which of L2's two partitions owns it. \
+                  A page may be either way round. It is skipped where there is one partition.",
+        method: "Each bit of an address is flipped in turn, and an atomic shows whether the side changed. The mask must \
+                 then give the side of 1,024 other addresses, in eight pages.",
+        advice: "Its lowest bit is the size of a chunk that is all on one side. If each SM reads only chunks of its own \
+                 side, a working set can use all of L2: see `warpscope bandwidth --only sides`.",
+        remedy: "A card may pick sides by something other than a parity, and then no option helps. The series l2.sides \
+                 has the latency of each address of a page all the same.",
+        rule: Rule::SAME,
+        often_hidden: true,
     }
     ATOMIC_LATENCY = "l2.atomic_latency" like BY_ATOMICS {
         label: "The latency of a near atomic",

@@ -65,6 +65,6 @@ fn rule_of_unit(unit: Unit) -> Rule {
         | Unit::BytesPerCycle
         | Unit::Megahertz => Rule::HIGHER,
         Unit::Cycles | Unit::Nanoseconds | Unit::Microseconds => Rule::LOWER,
-        Unit::None | Unit::Percent | Unit::Other(_) => Rule::NEITHER,
+        Unit::None | Unit::Percent | Unit::Mask | Unit::Other(_) => Rule::NEITHER,
     }
 }

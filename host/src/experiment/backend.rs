@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::crowding::{TELLING_SHARE, slow_share};
-use super::{Experiment, Space};
+use super::{Experiment, List, Space};
 use crate::error::require;
-use crate::units::{Bytes, GIB};
+use crate::units::{Bytes, GIB, MIB};
 use crate::{Error, Result};
 
 /// What an experiment found.
@@ -44,6 +44,18 @@ impl Limits {
         // Every L1 has fewer lines than this, and every L2 more.
         const QUICK_LAP: u64 = 1 << 12;
         Self { memory: Some(memory), shared: Some(shared), lap: Some(QUICK_LAP), l2: Some(l2) }
+    }
+
+    /// The size of [`Region::Pool`](super::Region::Pool): a power of two, and at most half of the memory.
+    pub fn pool(&self) -> u64 {
+        /// It holds four times the largest L2, and twice what the first TLB of any card covers.
+        const LARGEST: u64 = 512 * MIB;
+        1 << self.memory.map_or(LARGEST, |memory| (memory / 2).clamp(4, LARGEST)).ilog2()
+    }
+
+    /// The size of the block that [`Region::Repeated`](super::Region::Repeated) repeats.
+    pub fn block(&self) -> u64 {
+        self.pool() / 2
     }
 
     /// Says that there is no room for an experiment, unless there is.
@@ -93,6 +105,12 @@ pub trait Backend {
     /// different SMs, so experiments that would disturb each other go in separate batches.
     fn run_batch(&mut self, batch: &[Experiment]) -> Result<Vec<Sample>>;
 
+    /// Runs lists, and returns the cycles of each one's timed loads, lap after lap. On a card they include
+    /// the timer's own cost, so compare them with each other. Lists on different SMs may run at the same time.
+    fn run_lists(&mut self, _lists: &[List]) -> Result<Vec<Vec<f64>>> {
+        Err(Error::Unsupported("this backend runs no lists of addresses".into()))
+    }
+
     /// Gives back the memory that it keeps between experiments.
     fn release(&mut self) -> Result<()> {
         Ok(())
@@ -109,6 +127,11 @@ pub trait Backend {
     /// Runs one experiment with the device to itself.
     fn run(&mut self, experiment: Experiment) -> Result<Sample> {
         Ok(self.run_batch(&[experiment])?.swap_remove(0))
+    }
+
+    /// The same for one list.
+    fn run_list(&mut self, list: List) -> Result<Vec<f64>> {
+        Ok(self.run_lists(&[list])?.swap_remove(0))
     }
 }
 

@@ -3,11 +3,13 @@
 mod backend;
 mod choices;
 pub mod crowding;
+mod list;
 
 pub use backend::{Backend, Limits, Sample};
 pub(crate) use backend::{CLOCK_SPAN, clock_mhz, require_sm};
 pub use choices::{Links, Load, Order, Space, Warm, name};
 use kernels_gpu::chase::{CONSTANT_BYTES, Chain, Encoding, code};
+pub use list::{Flood, List, MAX_ADDRESSES, MAX_LIST_LOADS, REPEATED_SPAN, Region};
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
@@ -86,6 +88,8 @@ pub struct Experiment {
     pub barriers: bool,
     /// Memory to read between warming and timing.
     pub rival: Option<Rival>,
+    /// Code to run between warming and timing, for a chain in constant memory.
+    pub rival_code: u64,
     /// A block that runs meanwhile.
     pub neighbour: Option<Neighbour>,
     /// Shared memory to hold meanwhile, which the GPU takes from L1.
@@ -111,6 +115,7 @@ impl Default for Experiment {
             warm: Warm::Steady,
             barriers: true,
             rival: None,
+            rival_code: 0,
             neighbour: None,
             reserved_shared: 0,
         }
@@ -182,6 +187,15 @@ impl Experiment {
             "code comes in multiples of {}, for one thread and at most {} laps",
             Bytes(CODE_STEP),
             code::MAX_LAPS
+        );
+        require!(
+            self.rival_code == 0
+                || ((self.space, self.load, self.threads, self.neighbour) == (Space::Constant, Load::Ca, 1, None)
+                    && self.rival_code.is_multiple_of(CODE_STEP)
+                    && self.rival_code <= MAX_CODE),
+            "rival code is a multiple of {} up to {}, for one thread's indexed chase in constant memory",
+            Bytes(CODE_STEP),
+            Bytes(MAX_CODE)
         );
         let Some(neighbour) = self.neighbour_experiment() else { return Ok(()) };
         require!(

@@ -11,8 +11,8 @@ use kernels_gpu::Address;
 use super::Gpu;
 use super::driver::During;
 use crate::error::require;
-use crate::units::Bytes;
-use crate::{Error, Result};
+use super::room::Claim;
+use crate::Result;
 
 /// An array in a GPU's memory. Copies wait for the work that is queued on that GPU.
 ///
@@ -20,6 +20,7 @@ use crate::{Error, Result};
 #[derive(Debug)]
 pub struct Buffer<T> {
     bytes: DeviceBuffer<u8>,
+    _claim: Claim,
     gpu: Gpu,
     element: PhantomData<T>,
 }
@@ -27,17 +28,12 @@ pub struct Buffer<T> {
 impl<T: Pod> Buffer<T> {
     /// Allocates `len` elements of zeros.
     pub fn zeroed(gpu: &Gpu, len: usize) -> Result<Self> {
-        let (size, spare) = (len.saturating_mul(size_of::<T>()), gpu.spare_memory()?);
-        if size as u64 > spare {
-            let (size, spare) = (Bytes(size as u64), Bytes(spare));
-            return Err(Error::Unsupported(format!(
-                "this needs {size} more of the GPU's memory, which has {spare} to spare"
-            )));
-        }
+        let size = len.saturating_mul(size_of::<T>());
+        let claim = Claim::new(gpu, size as u64)?;
         // cust would fill even an empty buffer, whose address is null.
         let bytes = if size == 0 { DeviceBuffer::from_slice(&[]) } else { DeviceBuffer::zeroed(size) };
         let bytes = bytes.during("allocate memory")?;
-        Ok(Self { bytes, gpu: gpu.clone(), element: PhantomData })
+        Ok(Self { bytes, _claim: claim, gpu: gpu.clone(), element: PhantomData })
     }
 
     /// Allocates a copy of `values`.
@@ -120,8 +116,12 @@ impl<T: Pod> Buffer<T> {
         Ok(target)
     }
 
+    pub(super) fn gpu(&self) -> &Gpu {
+        &self.gpu
+    }
+
     /// Whether it is in the memory of `gpu`.
-    pub(super) fn is_on(&self, gpu: &Gpu) -> bool {
+    pub(crate) fn is_on(&self, gpu: &Gpu) -> bool {
         std::sync::Arc::ptr_eq(&self.gpu.0, &gpu.0)
     }
 

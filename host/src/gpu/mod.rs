@@ -11,21 +11,25 @@ mod driver;
 mod environment;
 mod info;
 mod kernel;
+mod list;
 mod module;
 mod nvml;
 mod peer;
 mod ptx;
 mod relay;
+mod repeated;
+mod room;
 mod scrubber;
 mod streams;
 mod survey;
+mod texture;
 mod timer;
 mod transform;
 
 use std::sync::{Arc, Mutex, OnceLock};
 
 pub use bandwidth::{
-    Affinity, Copier, CopyPlan, Engine, Operation, Place, Streamer, Sweep, Timing, Transfer,
+    Affinity, Copier, CopyPlan, Engine, Operation, Place, ShareReader, Streamer, Sweep, Timing, Transfer,
 };
 pub use buffer::Buffer;
 pub use chase::Chaser;
@@ -70,7 +74,7 @@ struct Inner {
     clusters: OnceLock<cust::module::Module>,
     filler: OnceLock<cust::module::Module>,
     stream: Stream,
-    left_to_others: OnceLock<usize>,
+    room: room::Room,
     company: Mutex<company::Company>,
     // Last, so that it outlives what was made in it.
     context: Context,
@@ -101,7 +105,7 @@ impl Gpu {
                 clusters: OnceLock::new(),
                 filler: OnceLock::new(),
                 stream,
-                left_to_others: OnceLock::new(),
+                room: room::Room::default(),
                 company: Mutex::default(),
                 context,
             }),
@@ -117,13 +121,6 @@ impl Gpu {
     /// The module that is loaded.
     pub fn ptx(&self) -> Ptx {
         self.0.ptx
-    }
-
-    /// The bytes that may still be allocated. A tenth of what was free at first is left to others.
-    pub fn spare_memory(&self) -> Result<u64> {
-        self.bind()?;
-        let (free, _total) = cust::memory::mem_get_info().during("say how much memory is free")?;
-        Ok(free.saturating_sub(*self.0.left_to_others.get_or_init(|| free / 10)) as u64)
     }
 
     /// Waits for everything that is queued.

@@ -68,6 +68,11 @@ impl Cache {
 
     /// The set that `address` is in, and its run: memory is cut into runs of one line for each set.
     pub fn place(&self, address: u64) -> (usize, u64) {
+        // The side stands for the lowest bit of its mask, so the set is chosen without that bit.
+        let address = self.spec.side_mask.map_or(address, |mask| {
+            let below = (1 << mask.trailing_zeros()) - 1;
+            address >> 1 & !below | address & below
+        });
         let (number, sets) = (address >> self.spec.line.trailing_zeros(), self.sets.len() as u64);
         let (run, index) = (number / sets, number % sets);
         let index = match self.spec.hash {

@@ -10,6 +10,9 @@ use crate::experiment::{Load, Space};
 /// Where the lines of another program are.
 const FOREIGN: u64 = 1 << 50;
 
+/// The driver's page. Which side of L2 its first byte is on depends on where it is in physical memory.
+pub const PAGE: u64 = 2 << 20;
+
 /// One SM's view of the hierarchy.
 #[derive(Clone, Debug)]
 pub struct Memory {
@@ -28,6 +31,8 @@ pub struct Memory {
     sm: Sm,
     /// That SM's partition.
     own: usize,
+    /// The bits of an address that reach L2. The others only choose among copies of one block.
+    physical: u64,
 }
 
 impl Memory {
@@ -49,18 +54,51 @@ impl Memory {
             reads: 0,
             sm: Sm::default(),
             own: 0,
+            physical: u64::MAX,
         }
     }
 
     /// Empties every cache, and takes the view of `sm`, whose L1 is now `l1_size`.
     pub fn start(&mut self, sm: Sm, l1_size: u64) {
-        (self.sm, self.own) = (sm, sm.partition(self.l2.len()));
+        (self.sm, self.own, self.physical) = (sm, sm.partition(self.l2.len()), u64::MAX);
         if self.l1.spec.size != l1_size {
             self.l1 = Cache::new(CacheSpec { size: l1_size, ..self.l1.spec });
         }
         let caches =
             [&mut self.l1].into_iter().chain(&mut self.l2).chain(&mut self.constant).chain(&mut self.tlbs);
         caches.for_each(Cache::clear);
+    }
+
+    /// Until the next start, addresses are those of one block that is mapped again and again.
+    pub fn repeat_every(&mut self, block: u64) {
+        self.physical = block - 1;
+    }
+
+    /// The first cache that such a load meets.
+    pub fn nearest(&self, space: Space, load: Load) -> &Cache {
+        match space {
+            Space::Constant => &self.constant[0],
+            _ if uses_l1(load) => &self.l1,
+            _ => self.l2(),
+        }
+    }
+
+    /// Fills a set of that cache with lines that nobody reads again.
+    pub fn fill_with_others(&mut self, space: Space, load: Load, set: usize) {
+        let caches = match space {
+            Space::Constant => &mut self.constant[..1],
+            _ if uses_l1(load) => std::slice::from_mut(&mut self.l1),
+            _ => &mut self.l2,
+        };
+        for cache in caches {
+            (0..cache.spec.ways).for_each(|way| _ = cache.access_in(set, 2 * FOREIGN + way * cache.spec.line));
+        }
+    }
+
+    /// Atomics by the whole GPU. They leave nothing of ours in the TLBs.
+    pub fn flood(&mut self, addresses: &[u64]) {
+        addresses.iter().for_each(|&address| _ = self.beyond_l1(Load::Atomic, address));
+        self.tlbs.iter_mut().for_each(Cache::clear);
     }
 
     /// Any one partition of L2. An address has the same set in all of them.
@@ -75,11 +113,12 @@ impl Memory {
             let server = &hit.map_or(&self.l2[0], |level| &self.constant[level]).spec;
             return server.latency + server.sm_spread * self.sm.distance;
         }
-        if !matches!(load, Load::Cg | Load::Cv | Load::Atomic) && self.l1.access(address) {
+        if uses_l1(load) && self.l1.access(address) {
             return self.l1.spec.latency;
         }
         let translation: f64 =
             self.tlbs.iter_mut().map_while(|tlb| (!tlb.access(address)).then_some(tlb.spec.latency)).sum();
+        let address = address & self.physical;
         translation + self.way_to_slice(address) + self.beyond_l1(load, address)
     }
 
@@ -91,9 +130,10 @@ impl Memory {
 
     /// A load leaves a copy in the SM's own partition. An atomic goes to the address's home alone.
     fn beyond_l1(&mut self, load: Load, address: u64) -> f64 {
-        let ((set, run), CacheSpec { latency, far_latency, .. }) =
+        let ((set, run), CacheSpec { latency, far_latency, side_mask, .. }) =
             (self.l2[0].place(address), self.l2[0].spec);
-        let (own, home) = (self.own, (set + run as usize) % self.l2.len());
+        let by_parity = |mask: u64| u64::from((address & mask).count_ones()) + (hash::random(5, address / PAGE) >> 32);
+        let (own, home) = (self.own, side_mask.map_or(set as u64 + run, by_parity) as usize % self.l2.len());
         if (load != Load::Atomic || home == own) && self.read(own, set, address) {
             return latency;
         }
@@ -122,6 +162,10 @@ impl Memory {
         let levels = self.constant.iter_mut().skip(usize::from(space == Space::Code));
         _ = levels.filter(|cache| self.sm.shares(other, &cache.spec)).any(|cache| cache.access(address));
     }
+}
+
+fn uses_l1(load: Load) -> bool {
+    !matches!(load, Load::Cg | Load::Cv | Load::Atomic)
 }
 
 /// The number from 0 to 1 at this position of a random sequence.

@@ -4,6 +4,7 @@
 
 mod cache;
 mod layout;
+mod list;
 mod memory;
 mod profiles;
 mod spec;
@@ -21,9 +22,10 @@ pub use spec::{
 };
 
 use self::layout::Sm;
+use self::list::Floods;
 use self::memory::Memory;
 use crate::experiment::{
-    Backend, CONSTANT_HALF, Experiment, Limits, Load, MAX_CONSTANT, Sample, Space, Warm, require_sm,
+    Backend, CONSTANT_HALF, Experiment, Limits, List, Load, MAX_CONSTANT, Sample, Space, Warm, require_sm,
 };
 use crate::report::{Device, Run};
 use crate::units::GIB;
@@ -40,13 +42,14 @@ const MEMORY: u64 = 16 * GIB;
 /// Beside another program's copies, a load from the host waits up to this many times its own latency.
 const LINK_QUEUE: f64 = 5.0;
 
-/// The backend that answers experiments from a [`Spec`]. Each starts with empty caches.
+/// The backend that answers experiments from a [`Spec`]. Each chase starts with empty caches.
 #[derive(Clone, Debug)]
 pub struct Model {
     spec: Spec,
     ids: Vec<u32>,
     sms: Vec<Sm>,
     memory: Memory,
+    floods: Floods,
     random: Pcg64Mcg,
     /// The clock as it was last measured, for experiments too short to have their own.
     clock_mhz: Option<f64>,
@@ -65,6 +68,7 @@ impl Model {
             ids: sms.iter().map(|sm| sm.id).collect(),
             sms,
             memory: Memory::new(&spec),
+            floods: Floods::default(),
             random: Pcg64Mcg::seed_from_u64(spec.seed),
             clock_mhz: spec.clock.map(|clock| clock.mhz),
             spec,
@@ -160,6 +164,11 @@ impl Model {
             let addresses = (experiment.span()..).step_by(32).take(rival.bytes as usize / 32);
             addresses.for_each(|address| _ = self.memory.load(Space::Global, rival.load, address));
         }
+        if experiment.rival_code > 0 {
+            let fetch = self.icache().and(self.spec.constant.ok_or_else(|| lacks("constant caches")))?.l15.fetch;
+            let code = (MAX_CONSTANT..MAX_CONSTANT + experiment.rival_code).step_by(fetch as usize);
+            code.for_each(|address| self.memory.disturb(&sm, Space::Code, address));
+        }
         let mut steps = (0..chain.links).cycle();
         Ok(self.windows(experiment, |memory, _| read(memory, chain.offset(steps.next().unwrap_or(0)))))
     }
@@ -189,16 +198,18 @@ impl Model {
         mut latency: impl FnMut(&mut Memory, &mut Pcg64Mcg) -> f64,
     ) -> Vec<f64> {
         let Self { spec, memory, random, .. } = self;
-        let mut load = || {
-            let outlier =
-                if random.random::<f64>() < spec.outliers { random.random_range(OUTLIER) } else { 0.0 };
-            latency(memory, random) + spec.jitter * random.sample::<f64, _>(StandardNormal) + outlier
-        };
+        let mut load = || latency(memory, random) + noise(spec, random);
         let window = |_| {
             until_interrupted(experiment.loads).map(|_| load()).sum::<f64>() / f64::from(experiment.loads)
         };
         until_interrupted(experiment.windows).map(window).collect()
     }
+}
+
+/// What chance adds to one load.
+fn noise(spec: &Spec, random: &mut Pcg64Mcg) -> f64 {
+    let outlier = if random.random::<f64>() < spec.outliers { random.random_range(OUTLIER) } else { 0.0 };
+    outlier + spec.jitter * random.sample::<f64, _>(StandardNormal)
 }
 
 /// The latency of the first warp's load. A bank serves one row at a time, and the busiest decides.
@@ -241,5 +252,9 @@ impl Backend for Model {
 
     fn run_batch(&mut self, batch: &[Experiment]) -> Result<Vec<Sample>> {
         batch.iter().map(|experiment| self.simulate(experiment)).collect()
+    }
+
+    fn run_lists(&mut self, lists: &[List]) -> Result<Vec<Vec<f64>>> {
+        lists.iter().map(|list| self.simulate_list(list)).collect()
     }
 }

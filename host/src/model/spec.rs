@@ -30,6 +30,7 @@ pub struct Spec {
     pub card_limits: bool,
     #[serde(default, deserialize_with = "some_size")]
     pub memory: Option<u64>,
+    pub virtual_memory: Option<bool>,
     #[serde(default, deserialize_with = "sizes")]
     pub carve_outs: Vec<u64>,
     #[serde(default)]
@@ -76,6 +77,7 @@ pub struct CacheSpec {
     pub per_gpc: bool,
     pub partitions: Option<u64>,
     pub far_latency: Option<f64>,
+    pub side_mask: Option<u64>,
     #[serde(default)]
     pub sm_spread: f64,
     #[serde(default)]
@@ -248,6 +250,8 @@ mod tests {
             ("ways = 16", "ways = 16, replacement = \"fifo\"", "pseudo_lru"),
             ("latency = 520", "latency = 520, near_latency = 100", "near_latency"),
             ("ways = 16", "ways = 0", "l2.ways"),
+            ("ways = 16", "ways = 16, side_mask = 0x3040", "side_mask"),
+            ("ways = 16", "ways = 16, side_mask = 0x201000", "side_mask"),
         ] {
             let error = Spec::parse(&TEXT.replace(right, wrong)).unwrap_err().to_string();
             assert!(error.contains(named), "{wrong}: {error}");

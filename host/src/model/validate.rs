@@ -1,5 +1,6 @@
 //! The limits of a model: what can be simulated, and what a hierarchy must be like to be one.
 
+use super::memory::PAGE;
 use super::spec::{CacheSpec, Clock, Constant, Icache, Replacement, Shared, Spec, Tlb};
 use crate::Result;
 use crate::error::require;
@@ -166,6 +167,10 @@ impl CacheSpec {
             "only l2 has partitions, from 1 to 8"
         );
         require!(id == "l2" || self.far_latency.is_none(), "only l2 has a far_latency");
+        require!(
+            self.side_mask.is_none_or(|mask| self.partitions == Some(2) && (1..PAGE).contains(&mask) && mask.is_multiple_of(line)),
+            "a side_mask needs l2.partitions = 2, and has bits from l2.line up to 1 MiB"
+        );
         require!(
             self.shared_by.is_none_or(|sms| id.starts_with("const") && sms > 0),
             "only a constant cache has shared_by, which is at least 1"

@@ -1,6 +1,6 @@
 //! How long does a load take, at each footprint?
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Progress, Scope, conditions};
 use crate::analysis::{Center, Stats};
@@ -255,24 +255,26 @@ fn trace(points: &[Point]) -> Series {
 
 /// Counts latencies in the narrowest bins, from one cycle wide, of which few enough are in use.
 pub fn histogram(title: &str, cycles: &[f64]) -> Series {
+    histograms(title, &[("loads", cycles)])
+}
+
+/// The same for several kinds of load, with a column for each.
+pub(super) fn histograms(title: &str, kinds: &[(&str, &[f64])]) -> Series {
     const MOST_BINS: usize = 32;
-    let mut bins = BTreeMap::new();
-    for cycles in cycles {
-        *bins.entry(cycles.round() as i64).or_insert(0) += 1;
-    }
-    let mut width = 1;
-    while bins.len() > MOST_BINS {
+    let bin = |cycles: f64, width: i64| (cycles.round() as i64).div_euclid(width) * width;
+    let (mut starts, mut width) = (BTreeSet::new(), 1);
+    starts.extend(kinds.iter().flat_map(|(_, loads)| loads.iter().map(|&cycles| bin(cycles, 1))));
+    while starts.len() > MOST_BINS {
         width *= 2;
-        for (start, count) in std::mem::take(&mut bins) {
-            *bins.entry(start - start.rem_euclid(width)).or_insert(0) += count;
-        }
+        starts = starts.into_iter().map(|start| bin(start as f64, width)).collect();
     }
-    let rows = bins.into_iter().map(|(start, count): (i64, u32)| [start as f64, count.into()]);
-    Series::new(
-        format!("{title}, in {width}-cycle bins"),
-        [("from", Unit::Cycles), ("loads", Unit::None)],
-        rows,
-    )
+    let rows = starts.iter().map(|&start| [start as f64]);
+    let series = Series::new(format!("{title}, in {width}-cycle bins"), [("from", Unit::Cycles)], rows);
+    kinds.iter().fold(series, |series, (name, loads)| {
+        let mut counts: BTreeMap<i64, f64> = starts.iter().map(|&start| (start, 0.0)).collect();
+        loads.iter().for_each(|&cycles| *counts.entry(bin(cycles, width)).or_default() += 1.0);
+        series.with_column(name, Unit::None, counts.into_values())
+    })
 }
 
 #[cfg(test)]

@@ -1,26 +1,38 @@
 //! How long does a load take that no cache serves, and what lies on the way there?
 
+use super::geometry::Level;
 use super::{SILENT, Scope, chase, l2};
-use crate::Result;
-use crate::analysis::typical;
+use crate::{Error, Result};
+use crate::analysis::{Stats, groups, median, typical};
 use crate::catalogue;
 use crate::error::doubt_unless;
-use crate::experiment::{Experiment, Limits, Warm};
-use crate::report::Answer;
+use crate::experiment::{Experiment, Limits, Load, Warm};
+use crate::report::{Answer, Fact};
 use crate::units::KIB;
 
-/// Records the latency of first reads, which miss whatever the size of L2.
-pub fn probe(scope: &mut Scope) -> Result<()> {
-    const DISTRIBUTION: &str = "dram.distribution";
-    // Runs from several SMs, each short enough to fit between the turns of another program.
-    const RUNS: usize = 8;
-    const MISSING: f64 = 0.98;
+/// The facts of [`sides`].
+pub const SIDES: &[&catalogue::Declaration] = &[catalogue::dram::NEAR_LATENCY, catalogue::dram::FAR_LATENCY];
+/// The series of the two kinds of load.
+pub const MODES: &str = "dram.modes";
+/// Runs from several SMs, each short enough to fit between the turns of another program.
+const RUNS: usize = 8;
+/// Of first reads, more than this share miss.
+const MISSING: f64 = 0.98;
+
+/// L2's level, and a chain of so many links whose loads are all first reads.
+fn first_reads(scope: &mut Scope, links: u64) -> Result<(Level, Experiment)> {
     let mut l2 = l2::level(scope)?;
     let fetch = l2.fetch(scope)?;
     let stride = fetch.max(Experiment::default().stride);
     // Scattering keeps the stride from picking one partition.
-    let chain =
-        Experiment { warm: Warm::Cold, scatter: fetch as u32, ..l2.spanning(stride * 2 * KIB, stride) };
+    let chain = Experiment { warm: Warm::Cold, scatter: fetch as u32, ..l2.spanning(stride * links, stride) };
+    Ok((l2, chain))
+}
+
+/// Records the latency of first reads, which miss whatever the size of L2.
+pub fn probe(scope: &mut Scope) -> Result<()> {
+    const DISTRIBUTION: &str = "dram.distribution";
+    let (l2, chain) = first_reads(scope, 2 * KIB)?;
     let mut cycles = Vec::new();
     for sm in scope.some_sms(RUNS).into_iter().cycle().take(RUNS * scope.effort as usize) {
         cycles.extend(scope.laps(Experiment { sm: Some(sm), ..chain }, 1)?.cycles());
@@ -31,6 +43,38 @@ pub fn probe(scope: &mut Scope) -> Result<()> {
     scope
         .run
         .record(catalogue::dram::LATENCY, Answer::sampled(latency, scope.center).from_series(DISTRIBUTION));
+    Ok(())
+}
+
+/// Records the median of first reads behind the SM's own partition of L2, and of those behind another.
+pub fn sides(scope: &mut Scope) -> Result<()> {
+    let partitions = scope.known_size(catalogue::l2::PARTITIONS)?;
+    let (l2, chain) = first_reads(scope, 512)?;
+    let (mut loads, mut medians) = ([Vec::new(), Vec::new()], [Vec::new(), Vec::new()]);
+    for sm in scope.some_sms(RUNS).into_iter().cycle().take(RUNS * scope.effort as usize) {
+        let chain = Experiment { sm: Some(sm), ..chain };
+        let cycles = scope.laps(chain, 1)?.latencies();
+        doubt_unless!(l2.threshold.miss_share(&cycles) > MISSING, "L2 served loads that it should not have held");
+        // The two kinds overlap, so each load's side is that of an atomic at its address.
+        let atomics = scope.laps(Experiment { load: Load::Atomic, warm: Warm::Steady, ..chain }, 3)?.latencies();
+        let limit = if partitions == 1 { Some(f64::INFINITY) } else { groups::divide(&atomics) };
+        let limit = limit.ok_or_else(|| Error::Inconclusive("atomics do not fall into near and far".into()))?;
+        for (side, (loads, medians)) in loads.iter_mut().zip(&mut medians).enumerate() {
+            let is_on_side = |(_, atomic): &(&f64, &f64)| usize::from(**atomic > limit) == side;
+            let own: Vec<f64> = cycles.iter().zip(&atomics).filter(is_on_side).map(|(&load, _)| load).collect();
+            medians.extend((!own.is_empty()).then(|| median(&own)));
+            loads.extend(own);
+        }
+    }
+    let [near, far] = &loads;
+    scope.run.add_series(MODES, chase::histograms("DRAM: loads by latency, near and far", &[("near", near), ("far", far)]));
+    for (&fact, medians) in SIDES.iter().zip(medians) {
+        let answer = match Stats::of(&medians) {
+            Some(stats) => Answer::sampled(stats, scope.center).from_series(MODES),
+            None => Fact::skipped("L2 has one partition, so no address is far").into(),
+        };
+        scope.run.record(fact, answer);
+    }
     Ok(())
 }
 

@@ -26,7 +26,7 @@ fn is_series_exposed(id: &str) -> bool {
 /// `before`, and says whether there was any.
 pub(super) fn withdraw(run: &mut Run, before: &Run) -> bool {
     let mut withdrawn = Vec::new();
-    for (id, fact) in run.facts.iter_mut().filter(|(id, _)| !before.facts.contains_key(*id)) {
+    for (id, fact) in run.facts.iter_mut().filter(|(id, fact)| before.facts.get(*id) != Some(fact)) {
         if is_exposed(id) && matches!(fact.status, Status::Measured | Status::Unknown) {
             let evidence = fact.series.take();
             *fact = Fact::unknown(REASON);

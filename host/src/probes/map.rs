@@ -3,9 +3,12 @@
 use std::cell::Cell;
 use std::time::Instant;
 
+use indexmap::IndexSet;
+
 use super::{PROBES, Probe, Progress, SILENT, Scope, conditions, exposure, transform};
 use crate::catalogue::{self, Id};
 use crate::error::require;
+use crate::gpu::Gpu;
 use crate::report::{Answer, Fact, Run, Status, Warning};
 use crate::{Error, Result};
 
@@ -68,11 +71,9 @@ pub(super) fn run_transform(scope: &mut Scope) -> Result<()> {
     transform::on_gpu(scope.gpu()?, &request, scope.run, SILENT)
 }
 
-/// The names of the groups of probes, in the order that they run.
+/// The names of the groups of probes, in the order that they start.
 pub fn groups() -> Vec<&'static str> {
-    let mut groups: Vec<_> = PROBES.iter().map(|probe| probe.group).collect();
-    groups.dedup();
-    groups
+    PROBES.iter().map(|probe| probe.group).collect::<IndexSet<_>>().into_iter().collect()
 }
 
 /// Runs the groups in `only` and those that they need, or with none named, all of them.
@@ -95,6 +96,7 @@ pub fn map(scope: &mut Scope, only: &[&str], progress: Progress) -> Result<()> {
     let chosen: Vec<&Probe> =
         PROBES.iter().filter(|probe| only.is_empty() || wanted.contains(&probe.group)).collect();
 
+    let _restraint = scope.gpu.map(Gpu::restrain);
     if let Some(gpu) = scope.gpu {
         scope.run.record(catalogue::device::CLOCK, gpu.warm_up().map(Answer::measured));
     }

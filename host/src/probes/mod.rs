@@ -2,6 +2,7 @@
 //!
 //! This file is the registry: `PROBES` lists those that make up the map.
 
+mod addresses;
 pub mod bandwidth;
 pub mod chase;
 pub mod conditions;
@@ -17,7 +18,9 @@ mod l2;
 pub mod map;
 mod paths;
 mod scope;
+mod sets;
 mod shared;
+pub mod sides;
 mod tlb;
 mod topology;
 pub mod transform;
@@ -52,14 +55,22 @@ const PROBES: &[Probe] = &[
     Probe { group: "shared", needs: &[], run: shared::probe, facts: shared::FACTS },
     Probe { group: "l2", needs: &[], run: l2::probe, facts: l2::FACTS },
     Probe { group: "dram", needs: &[], run: dram::probe, facts: &[catalogue::dram::LATENCY] },
+    Probe { group: "dram", needs: &["l2"], run: dram::sides, facts: dram::SIDES },
     Probe { group: "sweep", needs: &["l2"], run: dram::staircase, facts: &[] },
     Probe { group: "icache", needs: &[], run: icache::probe, facts: icache::FACTS },
     Probe { group: "const", needs: &["icache"], run: constant::caches::probe, facts: constant::caches::FACTS },
     Probe { group: "const", needs: &[], run: constant::sharing::probe, facts: &[catalogue::constant::L15_COUNT] },
+    Probe { group: "const", needs: &[], run: constant::ways::probe, facts: &[] },
     Probe { group: "paths", needs: &["l1"], run: paths::read_only, facts: &[catalogue::l1::READ_ONLY_SIZE, catalogue::l1::READ_ONLY_LATENCY] },
     Probe { group: "paths", needs: &["l1"], run: paths::texture, facts: &[catalogue::l1::TEXTURE_SIZE, catalogue::l1::TEXTURE_LATENCY] },
     Probe { group: "paths", needs: &["l1", "const"], run: paths::identity, facts: paths::IDENTITIES },
     Probe { group: "topology", needs: &["l2", "const"], run: topology::probe, facts: &[catalogue::constant::TPCS, catalogue::constant::GPCS] },
+    // These use lists of addresses. They come together, so that their memory is taken once.
+    Probe { group: "const", needs: &[], run: sets::of_constant_l1, facts: &[catalogue::constant::L1_IS_LRU] },
+    Probe { group: "l1", needs: &[], run: sets::of_l1, facts: &[catalogue::l1::IS_LRU] },
+    Probe { group: "paths", needs: &[], run: sets::of_paths, facts: &[] },
+    Probe { group: "l2", needs: &[], run: sets::of_l2, facts: &[catalogue::l2::IS_LRU] },
+    Probe { group: "l2", needs: &[], run: sides::probe, facts: &[catalogue::l2::SIDE_MASK] },
     Probe { group: "transform", needs: &[], run: map::run_transform, facts: &[catalogue::transform::TIME, catalogue::transform::BANDWIDTH] },
     // It sizes its arrays from the caches if those were measured, but can do without.
     Probe { group: "bandwidth", needs: &[], run: bandwidth::headline, facts: bandwidth::HEADLINE },

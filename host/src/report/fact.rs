@@ -88,6 +88,8 @@ named_enum! {
         Megahertz = "MHz",
         /// Hundredths.
         Percent = "%",
+        /// A set of bits, which is shown in hexadecimal.
+        Mask = "mask",
     } else {
         /// A unit of a later version. It is shown and saved as it was read, and never judged.
         Other(UnitName)

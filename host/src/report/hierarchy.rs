@@ -34,10 +34,10 @@ pub const STAIRCASES: &[Staircase] = &[
 ];
 
 /// Series whose facts are worked out from them, and so lie nowhere on their axes.
-pub const UNMARKED: &[&str] = &["const.l15.pressure", "l2.census", "l2.atomic.census"];
+pub const UNMARKED: &[&str] = &["const.l15.pressure", "l2.census", "l2.atomic.census", "l2.sides"];
 
 /// The histograms of single loads that go with the headlines.
-pub const HISTOGRAMS: &[&str] = &["l2.atomic.hits", "dram.distribution"];
+pub const HISTOGRAMS: &[&str] = &["l2.atomic.hits", "dram.distribution", "dram.modes"];
 
 /// Whether a run measured the size or the latency of any level.
 pub fn is_mapped(run: &Run) -> bool {

@@ -22,7 +22,7 @@ fn metric(unit: Unit) -> Option<(Metric, f64)> {
     const SECONDS: Metric = ("time_seconds", "A time.");
     const OPERATIONS: Metric = ("operations_per_second", "A rate of operations.");
     Some(match unit {
-        Unit::None => (("value", "A count, an index or a flag."), 1.0),
+        Unit::None | Unit::Mask => (("value", "A count, an index or a flag."), 1.0),
         Unit::Bytes => (("size_bytes", "A size."), 1.0),
         Unit::Cycles => (("time_cycles", "A time in cycles of an SM's clock."), 1.0),
         Unit::Nanoseconds => (SECONDS, 1e-9),

@@ -22,6 +22,7 @@ pub fn brief(value: f64, unit: Unit) -> String {
 fn with_unit(value: f64, unit: Unit, digits: fn(f64, Unit) -> String) -> String {
     match unit {
         Unit::Bytes => Bytes(value as u64).to_string(),
+        Unit::Mask => format!("{:#X}", value as u64),
         Unit::None => digits(value, unit),
         Unit::Percent => format!("{}%", digits(value, unit)),
         _ => format!("{} {unit}", digits(value, unit)),

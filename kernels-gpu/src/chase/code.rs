@@ -17,12 +17,17 @@ kernel! {
     /// [`CHASE_CONSTANT`](super::CHASE_CONSTANT), and jobs that run code. The "link" of such a job
     /// is the number of additions that it has made.
     CHASE_CODE in Filler = fn chase_code(params: ChaseParams) {
-        super::job::run_constant(params, |job| match job.code_segments {
-            0 => super::job::follow(job, super::path::Constant),
-            segments => {
-                let window = |count: u32| count.wrapping_add(super::filler::run(segments, job.loads));
-                super::digest(super::walk::record(job, 0, 0, window).into())
+        use super::{Job, digest, flag, job, path, walk};
+
+        job::run_constant(params, |job| {
+            let (is_rival, mut end) = (job.flags & flag::CODE_IS_RIVAL != 0, 0);
+            if job.code_segments != 0 {
+                // A rival goes through the timed loop too, since a second copy of the code would double the module.
+                let code = if is_rival { Job { loads: 1, windows: 1, ..*job } } else { *job };
+                let window = |count: u32| count.wrapping_add(super::filler::run(code.code_segments, code.loads));
+                end = digest(walk::record(&code, 0, 0, window).into());
             }
+            if job.code_segments == 0 || is_rival { job::follow(job, path::Constant) } else { end }
         })
     }
 }

@@ -9,6 +9,7 @@ pub mod code;
 mod filler;
 #[cfg(target_arch = "nvptx64")]
 mod job;
+pub mod list;
 #[cfg(target_arch = "nvptx64")]
 mod path;
 #[cfg(target_arch = "nvptx64")]
@@ -67,6 +68,8 @@ pub mod flag {
     pub const NEIGHBOUR: u32 = 4;
     /// Warming goes by rising address, whatever the order of the chain.
     pub const WARM_BY_ADDRESS: u32 = 8;
+    /// The job's code is a rival: it runs once between warming the chain and timing it.
+    pub const CODE_IS_RIVAL: u32 = 16;
 }
 
 /// Values of [`Job::rival_path`].

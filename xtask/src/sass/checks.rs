@@ -40,6 +40,8 @@ pub fn required_of(name: &str, architecture: u32) -> Vec<Check> {
         // Before sm_90, ptxas gives a uniform load no address from a register.
         "chase_uniform" if architecture < 90 => Check::TimedLoads((&["LDC"], &[]), &[1, CLASSIC]),
         "chase_uniform" => Check::TimedLoads((&["ULDC", "LDCU"], &[]), &[1, CLASSIC]),
+        // It has a loop for each path.
+        "time_list" => Check::TimedLoads((&["LDG", "ATOMG", "TLD", "LDC"], &[]), &[1; 6]),
         // A new chase fails until it has a line here.
         _ if name.starts_with("chase") => chase((&[], &[])),
         "transform" | "transform_short" | "transform_f64" => Check::Wide(&["LDG", "STG"]),

@@ -5,6 +5,7 @@ mod copier;
 mod lane;
 mod memory;
 mod noise;
+mod shares;
 mod streamer;
 mod sweep;
 mod transfer;
@@ -12,6 +13,7 @@ mod walker;
 
 pub use affinity::Affinity;
 pub use copier::Copier;
+pub use shares::ShareReader;
 pub use streamer::{Streamer, Timing};
 pub use sweep::{Operation, Sweep};
 pub use transfer::{CopyPlan, Engine, Place, Transfer};

@@ -11,13 +11,13 @@ use kernels_gpu::{Address, Entry};
 
 use super::Chaser;
 use super::plan::{Placed, Plan};
-use super::texture::Texture;
 use super::verify::{verify, verify_overlap};
 use crate::error::require;
 use crate::experiment::{Experiment, Load, Sample, Space, Warm};
 use crate::gpu::Shape;
 use crate::gpu::company::Reach;
 use crate::gpu::survey::{clock_mhz, in_clusters};
+use crate::gpu::texture::Texture;
 use crate::{Error, Result};
 
 /// Times that a launch is tried while other programs keep interrupting it.
@@ -32,7 +32,7 @@ const REMOTE_CLUSTER: u32 = 2;
 
 fn entry(plan: &Plan) -> Entry<ChaseParams> {
     match (plan.leader().space, plan.leader().load) {
-        _ if plan.everything().any(|placed| placed.code_segments() != 0) => code::CHASE_CODE,
+        _ if plan.everything().any(|placed| placed.code_segments() != 0 || placed.experiment.rival_code != 0) => code::CHASE_CODE,
         (_, Load::Uniform) => chase::CHASE_UNIFORM,
         (_, Load::Plain) => chase::CHASE_PLAIN,
         (Space::Shared, _) => chase::CHASE_SHARED,

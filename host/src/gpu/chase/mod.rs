@@ -4,7 +4,6 @@ mod launch;
 mod overhead;
 mod pace;
 mod plan;
-mod texture;
 mod verify;
 
 use std::collections::HashMap;
@@ -14,10 +13,11 @@ use kernels_gpu::chase::{Counters, Encoding, LOG_BYTES, Record, Slot};
 use self::overhead::Overhead;
 use self::plan::Plan;
 use super::buffer::Pinned;
+use super::list::Regions;
 use super::{Buffer, Gpu, Scrubber};
 use crate::Result;
 use crate::analysis::median;
-use crate::experiment::{Backend, Experiment, Limits, Load, Sample, Space};
+use crate::experiment::{Backend, Experiment, Limits, List, Load, Sample, Space, require_sm};
 
 /// Runs experiments on a GPU, and checks each against the CPU's walk of the same chain.
 #[derive(Debug)]
@@ -35,6 +35,8 @@ pub struct Chaser {
     pinned: Pinned<u8>,
     /// What is read to empty L2.
     scrubber: Scrubber,
+    /// The memory of lists.
+    regions: Regions,
     slots: Buffer<Slot>,
     counters: Buffer<Counters>,
     records: Buffer<Record>,
@@ -45,15 +47,17 @@ impl Chaser {
     /// Warms the GPU up and finds its SMs.
     pub fn new(gpu: &Gpu) -> Result<Self> {
         let shared = gpu.info().block_shared_limit - LOG_BYTES;
+        let limits = Limits::of_card(gpu.spare_memory()?, shared.into(), gpu.info().l2);
         Ok(Self {
             clock_mhz: gpu.warm_up()?,
             sms: gpu.sm_ids()?,
-            limits: Limits::of_card(gpu.spare_memory()?, shared.into(), gpu.info().l2),
+            limits,
             cycles_per_load: 0.0,
             overheads: HashMap::new(),
             arena: Buffer::zeroed(gpu, 0)?,
             pinned: Pinned::zeroed(gpu, 0)?,
             scrubber: Scrubber::new(gpu)?,
+            regions: Regions::new(gpu, limits)?,
             slots: Buffer::zeroed(gpu, 0)?,
             counters: Buffer::zeroed(gpu, 1)?,
             records: Buffer::zeroed(gpu, 0)?,
@@ -102,7 +106,16 @@ impl Backend for Chaser {
         self.gpu.copies_ran()
     }
 
+    fn run_lists(&mut self, lists: &[List]) -> Result<Vec<Vec<f64>>> {
+        lists.iter().try_for_each(|list| require_sm(&self.sms, list.sm))?;
+        if self.regions.is_empty() && self.gpu.spare_memory()? < self.limits.pool() {
+            self.release()?;
+        }
+        self.regions.run(lists)
+    }
+
     fn release(&mut self) -> Result<()> {
+        self.regions.release();
         (self.arena, self.scrubber) = (Buffer::zeroed(&self.gpu, 0)?, Scrubber::new(&self.gpu)?);
         Ok(())
     }

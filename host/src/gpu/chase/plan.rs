@@ -146,7 +146,7 @@ fn lead_in(experiment: &Experiment) -> u32 {
     let links = experiment.link_count();
     match experiment.warm {
         _ if experiment.space == Space::Code => 1,
-        Warm::Steady if experiment.rival.is_none() && experiment.loads <= SHORT => {
+        Warm::Steady if experiment.rival.is_none() && experiment.rival_code == 0 && experiment.loads <= SHORT => {
             if links <= SHORT {
                 links.div_ceil(experiment.loads)
             } else {
@@ -207,12 +207,13 @@ impl Placed {
 
     /// The kernel's view of it. `base` is the address of the memory that holds the chain.
     pub fn job(&self, base: u64, records: Address<Record>) -> Job {
-        let Experiment { space, warm, barriers, threads, loads, rival, .. } = self.experiment;
+        let Experiment { space, warm, barriers, threads, loads, rival, rival_code, .. } = self.experiment;
         let flags = [
             (flag::BARRIERS, barriers),
             (flag::WARM_BY_ADDRESS, warm == Warm::Filled),
             (flag::NEIGHBOUR, self.is_neighbour),
             (flag::IN_SHARED, space == Space::Shared),
+            (flag::CODE_IS_RIVAL, rival_code != 0),
         ];
         Job {
             chain: self.chain,
@@ -229,7 +230,7 @@ impl Placed {
                 _ => rival::GLOBAL,
             },
             first_step: self.first_step,
-            code_segments: self.code_segments(),
+            code_segments: self.code_segments().max((rival_code / CODE_STEP) as u32),
             rival_start: self.rival_start as u32,
             rival_bytes: rival.map_or(0, |rival| rival.bytes),
         }

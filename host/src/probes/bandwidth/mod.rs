@@ -2,6 +2,7 @@
 
 mod curves;
 mod levels;
+mod own_side;
 mod peaks;
 
 use std::time::Instant;
@@ -55,6 +56,8 @@ pub enum Part {
     Stride,
     /// DRAM latency under rising load
     Load,
+    /// Rereads of a working set, with each SM given only its own side of L2 and without
+    Sides,
 }
 
 /// What to measure, and how.
@@ -84,6 +87,7 @@ impl Request {
 /// A GPU's arrays, and the sizes that sweeps over them are planned from.
 struct Bench<'a> {
     streamer: Streamer,
+    gpu: &'a Gpu,
     info: &'a Info,
     l1: u64,
     l2: u64,
@@ -97,11 +101,13 @@ impl<'a> Bench<'a> {
         let info = gpu.info();
         let size = |id, queried| run.value(id).map_or(queried, |size| size as u64);
         let (l1, l2) = (size(catalogue::l1::SIZE, info.sm_shared.into()), size(catalogue::l2::SIZE, info.l2));
-        // The three arrays take at most half of what is spare.
-        let room = gpu.spare_memory()? / 6;
+        // The three arrays take at most half of what is spare. Of an allowance, they leave some for the
+        // working sets that are about the size of L2.
+        let allowed = gpu.allowance()?.map_or(u64::MAX, |allowed| allowed.saturating_sub(2 * info.l2));
+        let room = (gpu.spare_memory()? / 2).min(allowed) / 3;
         let capacity = (DRAM_FACTOR * l2.max(info.l2)).clamp(GIB, 8 * GIB).min(room);
         let Request { samples, center, .. } = *request;
-        Ok(Self { streamer: Streamer::new(gpu, capacity)?, info, l1, l2, samples, center })
+        Ok(Self { streamer: Streamer::new(gpu, capacity)?, gpu, info, l1, l2, samples, center })
     }
 
     /// A footprint that must come from DRAM.
@@ -116,6 +122,7 @@ impl<'a> Bench<'a> {
 /// Measures the parts that were asked for. One that fails is recorded, and the others go on.
 pub fn measure(gpu: &Gpu, request: &Request, run: &mut Run, progress: Progress) -> Result<()> {
     request.validate()?;
+    let _restraint = gpu.restrain();
     let mut bench = Bench::new(gpu, request, run)?;
     run.add_setting("arrays", Bytes(bench.streamer.capacity()));
     for (done, &part) in request.parts.iter().enumerate() {
@@ -133,6 +140,7 @@ pub fn measure(gpu: &Gpu, request: &Request, run: &mut Run, progress: Progress) 
             Part::Sms => bench.curve(run, "by_sms", Bench::by_sms),
             Part::Stride => bench.curve(run, "by_stride", Bench::by_stride),
             Part::Load => bench.curve(run, "loaded_latency", Bench::loaded_latency),
+            Part::Sides => bench.curve(run, "by_side", Bench::by_side),
         }
         run.timings.insert(format!("bandwidth.{}", name(part)), start.elapsed().as_secs_f64());
     }

@@ -29,7 +29,7 @@ pub fn l1(scope: &mut Scope) -> Result<Level> {
 }
 
 /// The second level, which serves a chain of twice the size of the first.
-fn l15(scope: &mut Scope, first: &Level) -> Result<Level> {
+pub(super) fn l15(scope: &mut Scope, first: &Level) -> Result<Level> {
     // One level's links differ by less than this share.
     const ALIKE: f64 = 0.1;
     let (size, line) = scope.size_and_line(facts::L1)?;

@@ -5,3 +5,4 @@ pub(super) mod caches;
 pub mod latency;
 pub mod placement;
 pub(super) mod sharing;
+pub(super) mod ways;
