@@ -53,7 +53,7 @@ fn awkward_files_give_the_right_values() {
 #[test]
 fn a_tlb_that_reaches_less_far_than_l2_does_not_spoil_its_size() {
     for (card_limits, miss_cost) in [(false, 60.0), (true, 60.0), (false, 400.0), (true, 400.0)] {
-        let tlb = Tlbs { l1: Some(Tlb { page: 64 * KIB, reach: MIB, miss_cost }), l2: None };
+        let tlb = Tlbs { l1: Some(Tlb { page: 64 * KIB, reach: MIB, ways: None, miss_cost }), l2: None };
         let ids: &[&str] = if miss_cost < 100.0 { &["l2.size", "l2.size_per_sm"] } else { &["l2.latency"] };
         assert_gives(&Spec { card_limits, tlb, ..Spec::built_in() }, &["l2"], ids);
     }
@@ -181,7 +181,7 @@ fn a_cache_too_large_to_trace_gets_a_range_that_holds_its_size() {
 fn each_tlb_that_is_reported_is_real_and_the_bound_holds() {
     let reported = |seed| {
         let random = &mut Pcg64Mcg::seed_from_u64(seed);
-        let mut tlb = |page: u64, entries: std::ops::Range<u64>, miss_cost| Tlb {
+        let mut tlb = |page: u64, entries: std::ops::Range<u64>, miss_cost| Tlb { ways: None,
             page,
             reach: page * random.random_range(entries),
             miss_cost,
@@ -198,7 +198,7 @@ fn each_tlb_that_is_reported_is_real_and_the_bound_holds() {
         let found = |level: usize| {
             let [page, reach, cost] =
                 ["page", "reach", "miss_cost"].map(|name| run.value(format!("tlb.l{level}.{name}")));
-            Some(Tlb { page: page? as u64, reach: reach? as u64, miss_cost: cost? })
+            Some(Tlb { page: page? as u64, reach: reach? as u64, ways: None, miss_cost: cost? })
         };
         let found: Vec<_> = (1..).map_while(found).collect();
         let is_right = |(found, real): (&Tlb, Tlb)| {

@@ -8,7 +8,7 @@ use warpscope::model::Spec;
 
 use crate::CACHES;
 use crate::random::{self, Kind};
-use crate::truth::{declared, faults, inexact, mapped};
+use crate::truth::{declared, faults, implied, inexact, mapped};
 
 fn seeds(quick: u64) -> Range<u64> {
     let Ok(seeds) = std::env::var("WARPSCOPE_SEEDS") else { return 0..quick };
@@ -27,6 +27,42 @@ fn plain_models_come_back_exactly() {
     let inexact: Vec<_> = seeds(200).into_par_iter().filter_map(one).collect();
     println!("{} plain models are not exact: {inexact:#?}", inexact.len());
     assert!(100 * inexact.len() <= seeds(200).count());
+}
+
+#[test]
+fn hashed_models_give_their_ways_policies_sides_and_tlbs() {
+    const FACTS: [&str; 9] = [
+        "l1.ways",
+        "l2.ways",
+        "l1.is_lru",
+        "l2.is_lru",
+        "l2.side_mask",
+        "tlb.l1.page",
+        "tlb.l1.reach",
+        "tlb.l2.page",
+        "tlb.l2.reach",
+    ];
+    let one = |seed| {
+        let spec = Spec::parse(&format!("card_limits = true\n{}", random::file(Kind::Hashed, seed))).unwrap();
+        let (run, truths) = (mapped(&spec, &["l1", "l2", "tlb"]), [declared(&spec), implied(&spec)].concat());
+        assert_eq!(faults(&spec, &run), [""; 0], "{spec:?}");
+        FACTS.map(|id| {
+            let truth = truths.iter().find(|(other, _)| other == id).map(|(_, truth)| *truth);
+            let is_exact = run.value(id) == Some(truth.filter(|truth| !truth.is_nan())?);
+            if !is_exact {
+                let Spec { l1, l2, tlb, outliers, .. } = spec;
+                println!("{seed}: {id} is {:?} {}", run.facts.get(id).map(|fact| &fact.reason), if id.starts_with("tlb") {format!("{tlb:?}")} else {let c = if id.starts_with("l1") {l1} else {l2}; format!("{:?} {} {} {} {outliers}", c.replacement, c.ways, c.size, c.line)});
+            }
+            Some(is_exact)
+        })
+    };
+    let models: Vec<_> = seeds(40).into_par_iter().map(one).collect();
+    for (column, id) in FACTS.iter().enumerate() {
+        let answers: Vec<bool> = models.iter().filter_map(|model| model[column]).collect();
+        let exact = answers.iter().filter(|&&is_exact| is_exact).count();
+        println!("{id}: exact in {exact} of {}", answers.len());
+        assert!(exact > 0 && 100 * exact >= 95 * answers.len(), "{id}");
+    }
 }
 
 /// Maps models of a kind whole, checks that no fact is wrong, and returns the share of the declared

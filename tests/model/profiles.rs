@@ -6,10 +6,16 @@ use rayon::prelude::*;
 use warpscope::model::Spec;
 use warpscope::report::Status;
 
-use crate::truth::{declared, faults, mapped};
+use crate::truth::{declared, faults, implied, mapped};
 
 pub fn profile(name: &str) -> Spec {
     Spec::find(Path::new(name)).unwrap()
+}
+
+/// Whether a fact that a profile only implies must be measured too.
+fn is_headline((id, truth): &(String, f64)) -> bool {
+    let ends = [".ways", ".is_lru", ".side_mask", ".page", ".reach", "dram.near_latency", "dram.far_latency"];
+    ends.iter().any(|end| id.ends_with(end)) && !truth.is_nan()
 }
 
 #[test]
@@ -19,9 +25,9 @@ fn every_profile_gives_its_headline_facts_and_nothing_wrong() {
         assert!(spec.card_limits && spec.published.is_some() && spec.assumed.is_some(), "{name}");
         let run = mapped(&spec, &[]);
         assert_eq!(faults(&spec, &run), [""; 0], "{name}");
-        for (id, truth) in declared(&spec).into_iter().filter(|(id, _)| !id.ends_with("ways")) {
-            let is_near = run.value(&id).is_some_and(|value| (value / truth - 1.0).abs() < 0.03);
-            assert!(is_near, "{name}: {id} should be {truth}: {:?}", run.facts[&id]);
+        for (id, truth) in declared(&spec).into_iter().chain(implied(&spec).into_iter().filter(is_headline)) {
+            let is_near = run.value(&id).is_some_and(|value| (value - truth).abs() <= 0.03 * truth);
+            assert!(is_near, "{name}: {id} should be {truth}: {:?}", run.facts.get(&id));
         }
         for id in ["tpc.count", "const.l15.count", "icache.l15.size", "l2.size_per_sm", "l1.carve_outs"] {
             assert_eq!(run.facts[id].status, Status::Measured, "{name}: {id}: {:?}", run.facts[id]);

@@ -13,6 +13,9 @@ use warpscope::units::{KIB, MIB};
 pub enum Kind {
     /// LRU caches whose sizes and ways are seldom powers of two, with levels far apart.
     Plain,
+    /// The same, but L1 and L2 have an XOR hash, 3 to 20 ways and any of three policies, a parity picks L2's
+    /// side, and there are two TLBs.
+    Hashed,
     /// Some caches hash or replace at random, levels may be close, and noise may be as large as a step.
     Harsh,
     /// The same with every hash and policy, latencies that vary by place, and an uneven chip.
@@ -42,9 +45,9 @@ impl Writer {
         *choices.choose(&mut self.random).unwrap()
     }
 
-    /// A number from the first range in a plain model, and from the second in any other.
+    /// A number from the second range in a harsh or hostile model, and from the first in any other.
     fn draw(&mut self, plain: Range<f64>, harsh: Range<f64>) -> f64 {
-        self.random.random_range(if self.kind == Kind::Plain { plain } else { harsh })
+        self.random.random_range(if self.kind < Kind::Harsh { plain } else { harsh })
     }
 
     /// Whether a model of at least this kind has something that so large a share of them do.
@@ -68,6 +71,9 @@ impl Writer {
             writeln!(self.text, "shared = {{ latency = {latency}, banks = {banks}, bank_width = {width} }}")
                 .unwrap();
         }
+        if self.kind == Kind::Hashed {
+            return self.two_tlbs();
+        }
         let mut page = 32 * KIB;
         for level in ["l1", "l2"] {
             if !self.has(Kind::Harsh, 0.5) {
@@ -81,10 +87,28 @@ impl Writer {
         }
     }
 
+    /// A small TLB with one set, and a large one that may have many.
+    fn two_tlbs(&mut self) {
+        let (page, entries, cost) =
+            (self.pick(&[2, 4, 16]) * MIB, self.random.random_range(8..=32), self.pick(&[10, 20, 40]));
+        writeln!(self.text, "tlb.l1 = {{ page = {page}, reach = {}, miss_cost = {cost} }}", page * entries)
+            .unwrap();
+        let (page, ways, cost) =
+            (page * self.pick(&[1, 2]), self.pick(&[4, 6, 8, 12]), self.pick(&[90, 150, 300]));
+        let entries = ways * self.pick(&[32, 64]);
+        let sets = if self.random.random_bool(0.5) { format!(", ways = {ways}") } else { String::new() };
+        writeln!(
+            self.text,
+            "tlb.l2 = {{ page = {page}, reach = {}, miss_cost = {cost}{sets} }}",
+            page * entries
+        )
+        .unwrap();
+    }
+
     /// Writes the SMs, and says whether they are in GPCs.
     fn layout(&mut self, divided: bool) -> bool {
         if !self.has(Kind::Hostile, 0.6) {
-            let sms = self.random.random_range(if divided && self.kind == Kind::Plain { 2 } else { 1 }..=12);
+            let sms = self.random.random_range(if divided && self.kind < Kind::Harsh { 2 } else { 1 }..=12);
             self.key("sms", sms);
             return false;
         }
@@ -108,11 +132,17 @@ impl Writer {
         let far = if divided { l2 * self.draw(1.3..1.4, 1.25..2.0) } else { l2 };
         let dram = far * if divided { self.draw(1.2..2.0, 1.03..2.0) } else { self.draw(1.5..3.0, 1.2..3.0) };
         self.cache("l1", 8 * KIB..100 * KIB, &[32, 64, 128, 256], 32, l1, 1);
-        self.cache("l2", 256 * KIB..2 * MIB, &[32, 64, 128, 256], 32, l2, 1 + u64::from(divided));
+        // L2 must hold a line for each page of a chain that overflows the TLBs.
+        let sizes = if self.kind == Kind::Hashed { 4 * MIB..8 * MIB } else { 256 * KIB..2 * MIB };
+        self.cache("l2", sizes, &[32, 64, 128, 256], 32, l2, 1 + u64::from(divided));
         self.key("dram.latency", dram);
         if divided {
             self.key("l2.partitions", 2);
             self.key("l2.far_latency", far);
+        }
+        if divided && (self.kind == Kind::Hashed || self.has(Kind::Hostile, 0.5)) {
+            let mask = self.random.random_range(1..2 * MIB / (4 * KIB)) * 4 * KIB;
+            self.key("l2.side_mask", mask);
         }
         if divided && self.has(Kind::Hostile, 0.5) {
             let near = self.random.random_range(l2.midpoint(far)..dram);
@@ -132,7 +162,7 @@ impl Writer {
         let second = (first * self.draw(3.0..4.0, 1.1..3.5)).min(0.97 * l2);
         let (size, fetch) = self.cache("const.l1", KIB..4 * KIB, &[32, 64], 32, first, 1);
         let sizes = match self.kind {
-            Kind::Plain => 10 * KIB..48 * KIB,
+            Kind::Plain | Kind::Hashed => 10 * KIB..48 * KIB,
             Kind::Harsh => 2 * size..self.pick(&[48, 48, 48, 160]) * KIB,
             Kind::Hostile => size + 1..self.pick(&[12, 48, 80, 160]) * KIB,
         };
@@ -166,11 +196,13 @@ impl Writer {
         parts: u64,
     ) -> (u64, u64) {
         let most_ways = match (self.kind, id) {
-            (Kind::Plain, "const.l1") => 8,
-            (Kind::Plain, "l1" | "const.l15") => 12,
+            (Kind::Plain | Kind::Hashed, "const.l1") => 8,
+            (Kind::Plain, "l1") | (Kind::Plain | Kind::Hashed, "const.l15") => 12,
             _ => 24,
         };
-        let (line, ways) = (self.pick(lines), self.random.random_range(1..=most_ways));
+        let is_hashed = self.kind == Kind::Hashed && !id.starts_with("const");
+        let (line, ways) =
+            (self.pick(lines), self.random.random_range(if is_hashed { 3..=20 } else { 1..=most_ways }));
         let mut size = self.random.random_range(sizes).next_multiple_of(line * ways * parts);
         if id == "const.l15" && self.has(Kind::Harsh, 0.5) {
             // Only an L1.5 of whole steps of code can hold code too.
@@ -182,6 +214,11 @@ impl Writer {
             self.key(&format!("{id}.{name}"), value);
         }
         self.key(&format!("{id}.latency"), latency);
+        if is_hashed {
+            let replacement = self.pick(&["lru", "pseudo_lru", "random"]);
+            self.key(&format!("{id}.hash"), "xor");
+            self.key(&format!("{id}.replacement"), replacement);
+        }
         if self.has(Kind::Harsh, 0.3) {
             self.key(&format!("{id}.hashed"), true);
         } else if self.has(Kind::Hostile, 0.5) {

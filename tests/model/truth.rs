@@ -1,6 +1,6 @@
 //! What a model's file says, and how a map of it compares.
 
-use warpscope::model::{CacheSpec, Constant, Model, Spec};
+use warpscope::model::{CacheSpec, Constant, Model, Replacement, Spec};
 use warpscope::probes::{SILENT, Scope, map};
 use warpscope::report::{Run, Status};
 
@@ -31,8 +31,18 @@ pub fn declared(spec: &Spec) -> Vec<(String, f64)> {
         .collect()
 }
 
+/// With few enough ways, other policies choose as LRU does.
+fn is_lru(cache: CacheSpec) -> bool {
+    match cache.replacement {
+        None if !cache.random_replacement => true,
+        Some(Replacement::Lru) => true,
+        Some(Replacement::PseudoLru) => cache.ways <= 2,
+        _ => cache.ways == 1,
+    }
+}
+
 /// Every other fact that the file settles. One that must have no value is NaN.
-fn implied(spec: &Spec) -> Vec<(String, f64)> {
+pub fn implied(spec: &Spec) -> Vec<(String, f64)> {
     let Spec { l1, l2, .. } = *spec;
     let mut facts = [of_cache("readonly", l1), of_cache("texture", l1)].concat();
     let mut add = |id: &str, value: Option<f64>| facts.push((id.into(), value.unwrap_or(f64::NAN)));
@@ -45,6 +55,22 @@ fn implied(spec: &Spec) -> Vec<(String, f64)> {
     add("l2.size_per_sm", Some((l2.size / l2.partitions.unwrap_or(1)) as f64));
     add("l2.atomic_latency", Some(l2.latency));
     add("l2.far_latency", l2.far_latency);
+    for (id, cache) in
+        [("l1", Some(l1)), ("l2", Some(l2)), ("const.l1", spec.constant.map(|levels| levels.l1))]
+    {
+        add(&format!("{id}.is_lru"), cache.map(|cache| is_lru(cache).into()));
+    }
+    // Without a mask, partitions take turns in a way that a parity may happen to describe.
+    if l2.side_mask.is_some() || l2.partitions != Some(2) {
+        add("l2.side_mask", l2.side_mask.map(|mask| mask as f64));
+    }
+    let (near, others) =
+        (spec.dram.near_latency.unwrap_or(spec.dram.latency), l2.partitions.unwrap_or(1) - 1);
+    add("dram.near_latency", Some(near));
+    add(
+        "dram.far_latency",
+        (others > 0).then(|| spec.dram.latency + (spec.dram.latency - near) / others as f64),
+    );
     add("shared.latency", spec.shared.map(|shared| shared.latency));
     add("shared.banks", spec.shared.map(|shared| shared.banks as f64));
     add("shared.bank_width", spec.shared.map(|shared| shared.bank_width as f64));

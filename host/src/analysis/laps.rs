@@ -48,7 +48,12 @@ impl Laps {
         (0..self.links).map(|link| self.latency(link)).collect()
     }
 
-    /// The same of the loads above `floor`, for each link that is above it on most laps.
+    /// The least latency of each link.
+    pub fn fastest(&self) -> Vec<f64> {
+        (0..self.links).map(|link| self.link(link).fold(f64::INFINITY, f64::min)).collect()
+    }
+
+    /// The median of the loads above `floor`, for each link that is above it on most laps.
     pub fn latencies_above(&self, floor: f64) -> Vec<f64> {
         let above = |link| self.link(link).filter(|&cycles| cycles > floor).collect::<Vec<_>>();
         let laps = self.cycles.len() / self.links;

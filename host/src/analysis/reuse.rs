@@ -48,7 +48,8 @@ impl Tally {
         const TELLING_HITS: f64 = 0.01;
         const STRAY_MISSES: f64 = 0.03;
         let ([loads, misses], nearer) = self.0.split_last()?;
-        let [near_loads, near_misses] = [0, 1].map(|part| nearer.iter().map(|counts| counts[part]).sum::<u32>());
+        let [near_loads, near_misses] =
+            [0, 1].map(|part| nearer.iter().map(|counts| counts[part]).sum::<u32>());
         match loads - misses {
             0 => (f64::from(near_misses) < STRAY_MISSES * f64::from(near_loads)).then_some(true),
             hits => (f64::from(hits) > TELLING_HITS * f64::from(*loads)).then_some(false),
@@ -67,7 +68,8 @@ mod tests {
         let reads = reads(5, 300, &mut rand_pcg::Pcg64Mcg::seed_from_u64(1));
         let mut history: Vec<usize> = (0..=5).collect();
         for (line, distance) in reads {
-            let since: std::collections::HashSet<_> = history.iter().rev().take_while(|&&other| other != line).collect();
+            let since: std::collections::HashSet<_> =
+                history.iter().rev().take_while(|&&other| other != line).collect();
             assert_eq!(since.len(), distance);
             history.push(line);
         }
@@ -75,7 +77,8 @@ mod tests {
 
     #[test]
     fn only_hits_beyond_the_ways_prove_another_policy() {
-        let verdict = |early_misses, late_hits| Tally(vec![[1000, early_misses], [1000, 1000 - late_hits]]).is_lru();
+        let verdict =
+            |early_misses, late_hits| Tally(vec![[1000, early_misses], [1000, 1000 - late_hits]]).is_lru();
         assert_eq!([verdict(0, 0), verdict(20, 0), verdict(0, 50)], [Some(true), Some(true), Some(false)]);
         assert_eq!([verdict(200, 0), verdict(0, 3)], [None, None]);
     }

@@ -13,7 +13,6 @@ const ONE_SIDE: Declaration = Declaration {
              is the median over those SMs of the median of single loads.",
     advice: "A thread that waits for several loads waits for a far one. Loads that meet a refresh take longer than either.",
     rule: Rule::LOWER.allowing(5.0),
-    summary: InSummary::None,
     touched_by_copies: true,
     ..kinds::LATENCY
 };
@@ -23,17 +22,19 @@ const PAGE: Declaration = Declaration {
     topic: TLB,
     meaning: "The memory that one entry of the TLB covers. It may be several of the driver's pages.",
     method: "A chain of few links stays in L2 however far it spans, so any rise in its latency is translation. The page \
-             is the least stride at which its links still overflow the TLB.",
+             is the least distance at which two loads need two entries.",
     advice: "Accesses within one aligned piece of this size share a translation. Sort or tile a gather by such pieces.",
-    remedy: "A TLB shows only if a chain can overflow it twice over within half of the free memory, and if a miss costs \
-             4 cycles or more. Free some memory, stop other programs, and run again.",
+    remedy: "A TLB shows only if a miss costs 4 cycles or more, and if it has at most 2,730 entries and 128 GiB of \
+             reach. Stop other programs, and run again. Where the driver cannot map one block at many addresses, the \
+             reach must be at most 256 MiB, and a second TLB is skipped.",
     rule: Rule::SAME,
     ..kinds::MEASURED
 };
 
 const REACH: Declaration = Declaration {
     meaning: "The memory that the TLB can translate at once: its entries times its page.",
-    method: "A chain with one link in each page is lengthened until its first links slow down.",
+    method: "A chain with one link in each page is lengthened until its first links slow down. Where a miss shows \
+             in a single load, the entries are counted: the pages are read back from the last, and each entry hits once.",
     advice: "Random accesses over more than this pay the TLB's miss_cost. Streaming pays it only once a page.",
     rule: Rule::HIGHER,
     ..PAGE
@@ -70,12 +71,14 @@ facts! {
     NEAR_LATENCY = "dram.near_latency" like ONE_SIDE {
         label: "DRAM's latency, near",
         meaning: "The usual time of a load from DRAM whose address belongs to the SM's own partition of L2.",
+        summary: InSummary::Phrase(SummaryLine::Dram, "near #"),
         diagram: Drawn::Small("near"),
     }
     FAR_LATENCY = "dram.far_latency" like ONE_SIDE {
         label: "DRAM's latency, far",
         meaning: "The usual time of a load from DRAM whose address belongs to another partition. It is skipped where \
                   there is one.",
+        summary: InSummary::Phrase(SummaryLine::Dram, "far #"),
         diagram: Drawn::Small("far"),
     }
     SWEEP = "latency.sweep" like kinds::MEASURED {
@@ -137,12 +140,13 @@ facts! {
         label: "The cost of missing the first TLB",
         summary: InSummary::Phrase(SummaryLine::Tlb, "# a miss"),
     }
+    SECOND_TLB_REACH = "tlb.l2.reach" like REACH { label: "The second TLB's reach", summary: InSummary::Phrase(SummaryLine::Tlb, "then #") }
     LATER_TLB_PAGE = "tlb.l{N}.page" like PAGE { label: "A later TLB's page" }
     LATER_TLB_REACH = "tlb.l{N}.reach" like REACH { label: "A later TLB's reach" }
     LATER_TLB_MISS_COST = "tlb.l{N}.miss_cost" like MISS_COST { label: "The cost of missing a later TLB" }
     NEXT_REACH = "tlb.next_reach_at_least" like REACH {
         label: "The least reach of the next TLB",
-        meaning: "A lower bound: no further TLB is missed within this much memory. It grows with the memory that is free.",
+        meaning: "A lower bound: no further TLB is missed within this much memory.",
         method: "The most pages that showed no further rise, times the largest page that was found.",
         advice: "Random accesses over this much memory pay for no TLB beyond those that are listed.",
         rule: Rule::NEITHER,

@@ -88,7 +88,7 @@ pub struct Experiment {
     pub barriers: bool,
     /// Memory to read between warming and timing.
     pub rival: Option<Rival>,
-    /// Code to run between warming and timing, for a chain in constant memory.
+    /// Code to run before each lap of a [traced](Self::traced) chain in constant memory.
     pub rival_code: u64,
     /// A block that runs meanwhile.
     pub neighbour: Option<Neighbour>,
@@ -190,10 +190,14 @@ impl Experiment {
         );
         require!(
             self.rival_code == 0
-                || ((self.space, self.load, self.threads, self.neighbour) == (Space::Constant, Load::Ca, 1, None)
+                || ((self.space, self.load, self.threads, self.neighbour)
+                    == (Space::Constant, Load::Ca, 1, None)
                     && self.rival_code.is_multiple_of(CODE_STEP)
-                    && self.rival_code <= MAX_CODE),
-            "rival code is a multiple of {} up to {}, for one thread's indexed chase in constant memory",
+                    && self.rival_code <= MAX_CODE
+                    && loads == 1
+                    && windows.is_multiple_of(self.link_count())
+                    && windows <= 1 << 16),
+            "rival code is a multiple of {} up to {}, for one thread's trace of whole laps in constant memory",
             Bytes(CODE_STEP),
             Bytes(MAX_CODE)
         );

@@ -10,9 +10,9 @@ use kernels_gpu::Address;
 
 use super::Gpu;
 use super::driver::During;
-use crate::error::require;
 use super::room::Claim;
 use crate::Result;
+use crate::error::require;
 
 /// An array in a GPU's memory. Copies wait for the work that is queued on that GPU.
 ///

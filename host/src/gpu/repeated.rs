@@ -4,9 +4,9 @@
 
 use kernels_gpu::Address;
 
+use super::Gpu;
 use super::calls::{self, AccessDescription, AllocationProperties, Location};
 use super::driver::{Driver, During};
-use super::Gpu;
 use super::room::Claim;
 use crate::units::Bytes;
 use crate::{Error, Result};
@@ -28,7 +28,7 @@ pub(super) struct Repeated {
 }
 
 impl Repeated {
-    /// Maps `block` bytes over `span`, which is a multiple of it. The range is aligned to the block.
+    /// Maps `block` bytes over `span`, which is a multiple of it. Both are powers of two, and the range is aligned to its size.
     pub fn new(gpu: &Gpu, block: u64, span: u64) -> Result<Self> {
         const ACTION: &str = "map one block of memory at many addresses";
         let device = gpu.info().device.as_raw();
@@ -42,27 +42,34 @@ impl Repeated {
             .during(ACTION)?;
         if !block.is_multiple_of(granularity as u64) {
             let granularity = Bytes(granularity as u64);
-            return Err(Error::Unsupported(format!("too little memory is free for a block of {granularity}")));
+            return Err(Error::Unsupported(format!(
+                "too little memory is free for a block of {granularity}"
+            )));
         }
 
         let mut start = 0;
         // SAFETY: `start` outlives the call.
-        match unsafe { calls::cuMemAddressReserve(&raw mut start, span as usize, block as usize, 0, 0) } {
+        match unsafe { calls::cuMemAddressReserve(&raw mut start, span as usize, span as usize, 0, 0) } {
             // A limit on the process's address space does this, whatever memory is free.
             Err(calls::code::OUT_OF_MEMORY) => {
-                return Err(Error::Unsupported(format!("the driver cannot reserve {} of addresses", Bytes(span))));
+                return Err(Error::Unsupported(format!(
+                    "the driver cannot reserve {} of addresses",
+                    Bytes(span)
+                )));
             }
             reserved => reserved.during(ACTION)?,
         }
         // From here on, dropping it undoes whatever has been done.
-        let mut repeated = Self { start, span, block, handle: None, copies: 0, _claim: claim, gpu: gpu.clone() };
+        let mut repeated =
+            Self { start, span, block, handle: None, copies: 0, _claim: claim, gpu: gpu.clone() };
         let mut handle = 0;
         // SAFETY: the pointers outlive the calls, and each copy lies in the reserved range beside the last.
         unsafe {
             calls::cuMemCreate(&raw mut handle, block as usize, &raw const properties, 0).during(ACTION)?;
             repeated.handle = Some(handle);
             while repeated.copies < span / block {
-                calls::cuMemMap(start + repeated.copies * block, block as usize, 0, handle, 0).during(ACTION)?;
+                calls::cuMemMap(start + repeated.copies * block, block as usize, 0, handle, 0)
+                    .during(ACTION)?;
                 repeated.copies += 1;
             }
             let access = AccessDescription::read_write(location);

@@ -46,13 +46,14 @@ impl Cache {
         }
     }
 
-    /// A TLB is a cache with one set, whose lines are pages. Its `latency` is the cost of a miss.
-    pub fn tlb(Tlb { page, reach, miss_cost }: Tlb) -> Self {
+    /// A TLB is a cache whose lines are pages. Its `latency` is the cost of a miss.
+    pub fn tlb(Tlb { page, reach, ways, miss_cost }: Tlb) -> Self {
         Self::new(CacheSpec {
             size: reach,
             line: page,
             fetch: page,
-            ways: reach / page,
+            ways: ways.unwrap_or(reach / page),
+            hash: ways.map(|_| Hash::Xor),
             latency: miss_cost,
             ..CacheSpec::default()
         })

@@ -16,7 +16,8 @@ impl Floods {
     /// The addresses of a flood that are in one set, rising.
     fn in_set(&mut self, l2: &Cache, set: usize, Flood { lines, stride }: Flood) -> &[u64] {
         let (seen, addresses) = self.0.entry((set, stride)).or_default();
-        addresses.extend((*seen..lines).map(|line| line * stride).filter(|&address| l2.place(address).0 == set));
+        addresses
+            .extend((*seen..lines).map(|line| line * stride).filter(|&address| l2.place(address).0 == set));
         *seen = lines.max(*seen);
         &addresses[..addresses.partition_point(|&address| address < lines * stride)]
     }
@@ -61,7 +62,11 @@ impl Model {
                     memory.flood(addresses);
                 }
             }
-            cycles.extend(list.timed.iter().map(|&address| memory.load(space, list.load, address) + noise(spec, random)));
+            cycles.extend(
+                list.timed
+                    .iter()
+                    .map(|&address| memory.load(space, list.load, address) + noise(spec, random)),
+            );
             touched.iter().for_each(|&address| _ = memory.load(space, list.load, address));
         }
         crate::interrupt::check().map(|()| cycles)

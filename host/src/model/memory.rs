@@ -91,7 +91,8 @@ impl Memory {
             _ => &mut self.l2,
         };
         for cache in caches {
-            (0..cache.spec.ways).for_each(|way| _ = cache.access_in(set, 2 * FOREIGN + way * cache.spec.line));
+            (0..cache.spec.ways)
+                .for_each(|way| _ = cache.access_in(set, 2 * FOREIGN + way * cache.spec.line));
         }
     }
 
@@ -132,7 +133,8 @@ impl Memory {
     fn beyond_l1(&mut self, load: Load, address: u64) -> f64 {
         let ((set, run), CacheSpec { latency, far_latency, side_mask, .. }) =
             (self.l2[0].place(address), self.l2[0].spec);
-        let by_parity = |mask: u64| u64::from((address & mask).count_ones()) + (hash::random(5, address / PAGE) >> 32);
+        let by_parity =
+            |mask: u64| u64::from((address & mask).count_ones()) + (hash::random(5, address / PAGE) >> 32);
         let (own, home) = (self.own, side_mask.map_or(set as u64 + run, by_parity) as usize % self.l2.len());
         if (load != Load::Atomic || home == own) && self.read(own, set, address) {
             return latency;

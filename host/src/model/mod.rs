@@ -164,13 +164,23 @@ impl Model {
             let addresses = (experiment.span()..).step_by(32).take(rival.bytes as usize / 32);
             addresses.for_each(|address| _ = self.memory.load(Space::Global, rival.load, address));
         }
-        if experiment.rival_code > 0 {
-            let fetch = self.icache().and(self.spec.constant.ok_or_else(|| lacks("constant caches")))?.l15.fetch;
-            let code = (MAX_CONSTANT..MAX_CONSTANT + experiment.rival_code).step_by(fetch as usize);
-            code.for_each(|address| self.memory.disturb(&sm, Space::Code, address));
-        }
+        let code = self.rival_code(experiment)?;
         let mut steps = (0..chain.links).cycle();
-        Ok(self.windows(experiment, |memory, _| read(memory, chain.offset(steps.next().unwrap_or(0)))))
+        Ok(self.windows(experiment, |memory, _| {
+            let step = steps.next().unwrap_or(0);
+            if step == 0 {
+                code.iter().for_each(|&address| memory.disturb(&sm, Space::Code, address));
+            }
+            read(memory, chain.offset(step))
+        }))
+    }
+
+    /// The addresses of the code that runs before each lap, if it leaves the SM.
+    fn rival_code(&self, experiment: &Experiment) -> Result<Vec<u64>> {
+        let bytes = experiment.rival_code;
+        let Some(constant) = self.spec.constant.filter(|_| bytes > 0) else { return Ok(Vec::new()) };
+        let leaving = if bytes > self.icache()?.l1.size { bytes } else { 0 };
+        Ok((MAX_CONSTANT..MAX_CONSTANT + leaving).step_by(constant.l15.fetch as usize).collect())
     }
 
     /// The SM of the block that runs beside the chase, its space, and the addresses that leave its SM

@@ -130,8 +130,8 @@ tables! {
     Icache { l1: CodeCache, l15: CodeCache, issue_floor: Option<f64>, }
     /// One instruction cache.
     CodeCache { #[serde(deserialize_with = "size")] size: u64, miss_cost: f64, }
-    /// One fully associative TLB.
-    Tlb { #[serde(deserialize_with = "size")] page: u64, #[serde(deserialize_with = "size")] reach: u64, miss_cost: f64, }
+    /// One TLB, which is LRU. It is fully associative unless it has `ways`.
+    Tlb { #[serde(deserialize_with = "size")] page: u64, #[serde(deserialize_with = "size")] reach: u64, ways: Option<u64>, miss_cost: f64, }
     /// The TLBs.
     #[derive(Default)]
     Tlbs { l1: Option<Tlb>, l2: Option<Tlb>, }

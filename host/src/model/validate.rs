@@ -35,7 +35,7 @@ impl Spec {
         self.validate_constants_and_code()?;
         self.validate_shared()?;
         self.validate_surroundings()?;
-        for Tlb { page, reach, miss_cost } in [self.tlb.l1, self.tlb.l2].into_iter().flatten() {
+        for Tlb { page, reach, ways, miss_cost } in [self.tlb.l1, self.tlb.l2].into_iter().flatten() {
             require!(
                 page.is_power_of_two() && page >= 4 * KIB,
                 "a tlb's page must be a power of two from 4 KiB"
@@ -43,6 +43,10 @@ impl Spec {
             require!(
                 reach.is_multiple_of(page) && (1..=MAX_WAYS).contains(&(reach / page)),
                 "a tlb's reach must be 1 to {MAX_WAYS} pages"
+            );
+            require!(
+                ways.is_none_or(|ways| ways > 0 && (reach / page).is_multiple_of(ways)),
+                "a tlb's ways must divide its pages"
             );
             require_from(1.0, "a tlb's miss_cost", miss_cost)?;
         }
@@ -168,7 +172,9 @@ impl CacheSpec {
         );
         require!(id == "l2" || self.far_latency.is_none(), "only l2 has a far_latency");
         require!(
-            self.side_mask.is_none_or(|mask| self.partitions == Some(2) && (1..PAGE).contains(&mask) && mask.is_multiple_of(line)),
+            self.side_mask.is_none_or(|mask| self.partitions == Some(2)
+                && (1..PAGE).contains(&mask)
+                && mask.is_multiple_of(line)),
             "a side_mask needs l2.partitions = 2, and has bits from l2.line up to 1 MiB"
         );
         require!(

@@ -20,7 +20,14 @@ pub fn hits(cycles: &[f64]) -> Vec<f64> {
 
 impl super::Scope<'_> {
     /// The time of a hit at each address, for loads like those of `base`.
-    pub(super) fn hits_at(&mut self, base: &List, addresses: impl IntoIterator<Item = u64>) -> Result<Vec<f64>> {
-        Ok(hits(&self.backend.run_list(in_a_row(base, addresses))?))
+    pub(super) fn hits_at(
+        &mut self,
+        base: &List,
+        addresses: impl IntoIterator<Item = u64>,
+    ) -> Result<Vec<f64>> {
+        let addresses: Vec<u64> = addresses.into_iter().collect();
+        let lists: Vec<List> =
+            addresses.chunks(MOST_IN_ROWS).map(|some| in_a_row(base, some.iter().copied())).collect();
+        Ok(hits(&self.backend.run_lists(&lists)?.concat()))
     }
 }

@@ -2,13 +2,13 @@
 
 use super::geometry::Level;
 use super::{SILENT, Scope, chase, l2};
-use crate::{Error, Result};
 use crate::analysis::{Stats, groups, median, typical};
 use crate::catalogue;
 use crate::error::doubt_unless;
 use crate::experiment::{Experiment, Limits, Load, Warm};
 use crate::report::{Answer, Fact};
 use crate::units::KIB;
+use crate::{Error, Result};
 
 /// The facts of [`sides`].
 pub const SIDES: &[&catalogue::Declaration] = &[catalogue::dram::NEAR_LATENCY, catalogue::dram::FAR_LATENCY];
@@ -54,20 +54,29 @@ pub fn sides(scope: &mut Scope) -> Result<()> {
     for sm in scope.some_sms(RUNS).into_iter().cycle().take(RUNS * scope.effort as usize) {
         let chain = Experiment { sm: Some(sm), ..chain };
         let cycles = scope.laps(chain, 1)?.latencies();
-        doubt_unless!(l2.threshold.miss_share(&cycles) > MISSING, "L2 served loads that it should not have held");
+        doubt_unless!(
+            l2.threshold.miss_share(&cycles) > MISSING,
+            "L2 served loads that it should not have held"
+        );
         // The two kinds overlap, so each load's side is that of an atomic at its address.
-        let atomics = scope.laps(Experiment { load: Load::Atomic, warm: Warm::Steady, ..chain }, 3)?.latencies();
+        let atomics =
+            scope.laps(Experiment { load: Load::Atomic, warm: Warm::Steady, ..chain }, 3)?.latencies();
         let limit = if partitions == 1 { Some(f64::INFINITY) } else { groups::divide(&atomics) };
-        let limit = limit.ok_or_else(|| Error::Inconclusive("atomics do not fall into near and far".into()))?;
+        let limit =
+            limit.ok_or_else(|| Error::Inconclusive("atomics do not fall into near and far".into()))?;
         for (side, (loads, medians)) in loads.iter_mut().zip(&mut medians).enumerate() {
             let is_on_side = |(_, atomic): &(&f64, &f64)| usize::from(**atomic > limit) == side;
-            let own: Vec<f64> = cycles.iter().zip(&atomics).filter(is_on_side).map(|(&load, _)| load).collect();
+            let own: Vec<f64> =
+                cycles.iter().zip(&atomics).filter(is_on_side).map(|(&load, _)| load).collect();
             medians.extend((!own.is_empty()).then(|| median(&own)));
             loads.extend(own);
         }
     }
     let [near, far] = &loads;
-    scope.run.add_series(MODES, chase::histograms("DRAM: loads by latency, near and far", &[("near", near), ("far", far)]));
+    scope.run.add_series(
+        MODES,
+        chase::histograms("DRAM: loads by latency, near and far", &[("near", near), ("far", far)]),
+    );
     for (&fact, medians) in SIDES.iter().zip(medians) {
         let answer = match Stats::of(&medians) {
             Some(stats) => Answer::sampled(stats, scope.center).from_series(MODES),

@@ -71,10 +71,9 @@ const PROBES: &[Probe] = &[
     Probe { group: "paths", needs: &[], run: sets::of_paths, facts: &[] },
     Probe { group: "l2", needs: &[], run: sets::of_l2, facts: &[catalogue::l2::IS_LRU] },
     Probe { group: "l2", needs: &[], run: sides::probe, facts: &[catalogue::l2::SIDE_MASK] },
+    Probe { group: "tlb", needs: &["l2"], run: tlb::probe, facts: tlb::FACTS },
     Probe { group: "transform", needs: &[], run: map::run_transform, facts: &[catalogue::transform::TIME, catalogue::transform::BANDWIDTH] },
     // It sizes its arrays from the caches if those were measured, but can do without.
     Probe { group: "bandwidth", needs: &[], run: bandwidth::headline, facts: bandwidth::HEADLINE },
     Probe { group: "link", needs: &[], run: copy::headline, facts: copy::HEADLINE },
-    // Last, because the driver goes on clearing the memory that it frees, and that disturbs L2.
-    Probe { group: "tlb", needs: &["l2", "dram"], run: tlb::probe, facts: tlb::FACTS },
 ];

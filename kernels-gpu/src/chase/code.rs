@@ -19,15 +19,23 @@ kernel! {
     CHASE_CODE in Filler = fn chase_code(params: ChaseParams) {
         use super::{Job, digest, flag, job, path, walk};
 
-        job::run_constant(params, |job| {
-            let (is_rival, mut end) = (job.flags & flag::CODE_IS_RIVAL != 0, 0);
-            if job.code_segments != 0 {
-                // A rival goes through the timed loop too, since a second copy of the code would double the module.
-                let code = if is_rival { Job { loads: 1, windows: 1, ..*job } } else { *job };
-                let window = |count: u32| count.wrapping_add(super::filler::run(code.code_segments, code.loads));
-                end = digest(walk::record(&code, 0, 0, window).into());
+        job::run_constant(params, |whole| {
+            let (is_rival, mut end) = (whole.flags & flag::CODE_IS_RIVAL != 0, 0);
+            let (windows, mut done) = (if is_rival { whole.chain.links } else { whole.windows }, 0);
+            while done < whole.windows {
+                let job = Job { windows, records: whole.records.skip(done.into()), ..*whole };
+                if job.code_segments != 0 {
+                    // A rival goes through the timed loop too, since a second copy would double the module.
+                    let code = Job { windows: if is_rival { 1 } else { windows }, ..job };
+                    let window = |count: u32| count.wrapping_add(super::filler::run(job.code_segments, job.loads));
+                    end = digest(walk::record(&code, 0, 0, window).into());
+                }
+                if job.code_segments == 0 || is_rival {
+                    end = job::follow(&job, path::Constant);
+                }
+                done += windows;
             }
-            if job.code_segments == 0 || is_rival { job::follow(job, path::Constant) } else { end }
+            end
         })
     }
 }

@@ -68,7 +68,7 @@ pub mod flag {
     pub const NEIGHBOUR: u32 = 4;
     /// Warming goes by rising address, whatever the order of the chain.
     pub const WARM_BY_ADDRESS: u32 = 8;
-    /// The job's code is a rival: it runs once between warming the chain and timing it.
+    /// The job's code is a rival: it runs before each lap of the chain, whose every load is timed.
     pub const CODE_IS_RIVAL: u32 = 16;
 }
 

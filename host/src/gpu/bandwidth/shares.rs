@@ -2,14 +2,14 @@
 
 use glam::UVec4;
 use kernels_gpu::bandwidth::{Pattern, WRITE};
-use kernels_gpu::shares::{CHUNK_BYTES, Pile, READ_SHARES, SharesParams};
+use kernels_gpu::shares::{CHUNK_BYTES, CHUNK_THREADS, Pile, READ_SHARES, SharesParams};
 
 use super::memory::launch_writer;
 use super::noise::NoiseSums;
 use super::streamer::{rate, sample};
 use super::{Operation, Sweep};
-use crate::gpu::{Buffer, Gpu, Timer};
 use crate::error::require;
+use crate::gpu::{Buffer, Gpu, Shape, Timer};
 use crate::units::{Bytes, GIB};
 use crate::{Error, Result};
 
@@ -67,10 +67,15 @@ impl ShareReader {
     ) -> Result<Vec<f64>> {
         let (gpu, bytes) = (self.timer.gpu().clone(), chunk_sides.len() as u64 * Self::CHUNK);
         let quads = bytes / size_of::<UVec4>() as u64;
-        require!((1..=self.data.len() as u64).contains(&quads), "the working set has no such number of chunks");
+        require!(
+            (1..=self.data.len() as u64).contains(&quads),
+            "the working set has no such number of chunks"
+        );
         let (sms, kernel) = (gpu.sm_ids()?, gpu.kernel(&READ_SHARES)?.with_shared(8)?.with_largest_l1()?);
-        let shape = kernel.filling(std::env::var("T").map_or(1024, |t| t.parse().unwrap()))?;
-        let shape = crate::gpu::Shape { blocks: shape.blocks / std::env::var("D").map_or(1, |t| t.parse().unwrap()), ..shape };
+        let shape = Shape {
+            blocks: sms.len() as u32,
+            threads: kernel.max_threads()? / CHUNK_THREADS * CHUNK_THREADS,
+        };
 
         let mut sm_sides = vec![0; sms.last().map_or(0, |&last| last as usize + 1)];
         sms.iter().for_each(|&sm| sm_sides[sm as usize] = side_of_sm(sm).min(2) as u32);
@@ -78,8 +83,8 @@ impl ShareReader {
         for (side, pile) in piles.iter_mut().enumerate() {
             let first = chunks.len() as u32;
             chunks.extend((0..).zip(chunk_sides).filter(|(_, own)| **own == side).map(|(chunk, _)| chunk));
-            let own_sms = sms.iter().filter(|&&sm| sm_sides[sm as usize] as usize == side).count() as u32;
-            *pile = Pile { first, count: chunks.len() as u32 - first, shares: own_sms * shape.blocks / gpu.info().sms };
+            let shares = sms.iter().filter(|&&sm| sm_sides[sm as usize] as usize == side).count() as u32;
+            *pile = Pile { first, count: chunks.len() as u32 - first, shares };
         }
         require!(
             chunks.len() == chunk_sides.len()
@@ -88,7 +93,8 @@ impl ShareReader {
             "every chunk and every SM must be on side 0 or 1, and a side with chunks needs an SM"
         );
 
-        let (chunks, sm_sides) = (Buffer::<u32>::from_slice(&gpu, &chunks)?, Buffer::from_slice(&gpu, &sm_sides)?);
+        let (chunks, sm_sides) =
+            (Buffer::<u32>::from_slice(&gpu, &chunks)?, Buffer::from_slice(&gpu, &sm_sides)?);
         let (piles, sum) = (Buffer::from_slice(&gpu, &piles)?, Buffer::zeroed(&gpu, 1)?);
         let (taken, passes) = (Buffer::zeroed(&gpu, 3)?, LAUNCH_BYTES.div_ceil(bytes).min(1 << 12) as u32);
         let params = SharesParams {

@@ -32,7 +32,12 @@ const REMOTE_CLUSTER: u32 = 2;
 
 fn entry(plan: &Plan) -> Entry<ChaseParams> {
     match (plan.leader().space, plan.leader().load) {
-        _ if plan.everything().any(|placed| placed.code_segments() != 0 || placed.experiment.rival_code != 0) => code::CHASE_CODE,
+        _ if plan
+            .everything()
+            .any(|placed| placed.code_segments() != 0 || placed.experiment.rival_code != 0) =>
+        {
+            code::CHASE_CODE
+        }
         (_, Load::Uniform) => chase::CHASE_UNIFORM,
         (_, Load::Plain) => chase::CHASE_PLAIN,
         (Space::Shared, _) => chase::CHASE_SHARED,

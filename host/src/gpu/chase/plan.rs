@@ -146,7 +146,9 @@ fn lead_in(experiment: &Experiment) -> u32 {
     let links = experiment.link_count();
     match experiment.warm {
         _ if experiment.space == Space::Code => 1,
-        Warm::Steady if experiment.rival.is_none() && experiment.rival_code == 0 && experiment.loads <= SHORT => {
+        Warm::Steady
+            if experiment.rival.is_none() && experiment.rival_code == 0 && experiment.loads <= SHORT =>
+        {
             if links <= SHORT {
                 links.div_ceil(experiment.loads)
             } else {

@@ -80,9 +80,12 @@ impl Lister {
         while let Some(first) = lists.first() {
             let joins = |next: usize| {
                 let List { load, sm, flood, .. } = lists[next];
-                load == first.load && flood.or(first.flood).is_none() && lists[..next].iter().all(|list| list.sm != sm)
+                load == first.load
+                    && flood.or(first.flood).is_none()
+                    && lists[..next].iter().all(|list| list.sm != sm)
             };
-            let (together, rest) = lists.split_at((1..lists.len()).find(|&next| !joins(next)).unwrap_or(lists.len()));
+            let (together, rest) =
+                lists.split_at((1..lists.len()).find(|&next| !joins(next)).unwrap_or(lists.len()));
             // SAFETY: the caller vouches for the lists.
             let mut tries = (0..TRIES).map(|_| unsafe { self.try_together(source, together) });
             cycles.extend(tries.find_map(Result::transpose).unwrap_or(Err(Error::Disturbed))?);
@@ -99,7 +102,8 @@ impl Lister {
         let mut table = Table { words: Vec::new(), launches: Vec::new() };
         for _ in 0..lists[0].laps / laps_of(&lists[0]) {
             let (counters, jobs) = (table.add(2, 0), table.add(job_slots as usize * JOB_WORDS, 0));
-            let cycles = lists.iter().map(|list| table.add(list.timed.len() * laps_of(list) as usize, u32::MAX));
+            let cycles =
+                lists.iter().map(|list| table.add(list.timed.len() * laps_of(list) as usize, u32::MAX));
             let launch = Launch { counters, jobs, cycles: cycles.collect() };
             table.launches.push(launch);
         }
@@ -130,8 +134,10 @@ impl Lister {
                 _ => verify_flood(flood.filter(|_| launch > 0), table.words[counters + 1])?,
             }
             for (index, list) in lists.iter().enumerate() {
-                let job: ListJob = bytemuck::pod_read_unaligned(bytemuck::cast_slice(table.job(launch, list.sm)));
-                let times = &table.words[table.launches[launch].cycles[index]..][..(job.timed * job.laps) as usize];
+                let job: ListJob =
+                    bytemuck::pod_read_unaligned(bytemuck::cast_slice(table.job(launch, list.sm)));
+                let times =
+                    &table.words[table.launches[launch].cycles[index]..][..(job.timed * job.laps) as usize];
                 verify(source, list, &job, times)?;
                 cycles[index].extend(times.iter().map(|&time| f64::from(time)));
             }
@@ -205,14 +211,18 @@ fn verify(source: Source, list: &List, job: &ListJob, times: &[u32]) -> Result<(
     };
     let is_whole = job.loads == job.count * job.laps && !times.contains(&u32::MAX);
     if !is_whole || source.numbered.is_some_and(|period| sum(period) != job.sum) {
-        return Err(Error::Verification(format!("the list on SM {} did not load what the CPU does", list.sm)));
+        return Err(Error::Verification(format!(
+            "the list on SM {} did not load what the CPU does",
+            list.sm
+        )));
     }
     Ok(())
 }
 
 /// Checks the sum of the words that a flood touched, which are an arithmetic series.
 fn verify_flood(flood: Option<Flood>, sum: u32) -> Result<()> {
-    let expected = flood.map_or(0, |Flood { lines, stride }| lines * lines.saturating_sub(1) / 2 * (stride / 4));
+    let expected =
+        flood.map_or(0, |Flood { lines, stride }| lines * lines.saturating_sub(1) / 2 * (stride / 4));
     if expected as u32 != sum {
         return Err(Error::Verification("a flood did not touch every line once".into()));
     }

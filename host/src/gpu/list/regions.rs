@@ -80,7 +80,8 @@ impl Regions {
 
     fn number(&self, start: Address<u8>, bytes: u64) -> Result<()> {
         let kernel = self.gpu.kernel(&NUMBER_WORDS)?;
-        let params = WordsParams { words: start.cast(), sum: Address::new(0), count: (bytes / 4) as u32, stride: 1 };
+        let params =
+            WordsParams { words: start.cast(), sum: Address::new(0), count: (bytes / 4) as u32, stride: 1 };
         // SAFETY: the memory has just been made with that size.
         unsafe { kernel.launch(kernel.filling(256)?, params) }
     }

@@ -16,17 +16,24 @@ impl Bench<'_> {
         let sides = Sides::find(self.gpu)?;
         if sides.chunk() < ShareReader::CHUNK {
             let chunk = Bytes(sides.chunk());
-            return Err(Error::Unsupported(format!("this GPU's sides take turns every {chunk}, which is too often")));
+            return Err(Error::Unsupported(format!(
+                "this GPU's sides take turns every {chunk}, which is too often"
+            )));
         }
         let sizes = SIZES.map(|percent| (self.info.l2 * percent / 100).next_multiple_of(MIB));
         let mut reader = ShareReader::new(self.gpu, sizes[SIZES.len() - 1].max(2 * MIB))?;
         let parts = (sides.chunk() / ShareReader::CHUNK) as usize;
         let chunk_sides = sides.of_chunks(reader.buffer())?;
-        let chunk_sides: Vec<usize> = chunk_sides.into_iter().flat_map(|side| std::iter::repeat_n(side, parts)).collect();
+        let chunk_sides: Vec<usize> =
+            chunk_sides.into_iter().flat_map(|side| std::iter::repeat_n(side, parts)).collect();
         let row = |bytes: u64| {
             let chunks = (bytes / ShareReader::CHUNK) as usize;
             let contiguous = reader.time_contiguous(chunks, self.samples)?;
-            let own = reader.time_by_side(&chunk_sides[..chunks], |sm| sides.of_sm(sm).unwrap_or(0), self.samples)?;
+            let own = reader.time_by_side(
+                &chunk_sides[..chunks],
+                |sm| sides.of_sm(sm).unwrap_or(0),
+                self.samples,
+            )?;
             let center = |rates: &[f64]| summarise(rates, self.info).map(|rates| rates.center(self.center));
             Ok([bytes as f64, center(&own)?, center(&contiguous)?])
         };

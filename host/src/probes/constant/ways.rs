@@ -20,11 +20,14 @@ const SERIES: &str = "const.l15.sets";
 const TARGETS: u64 = 6;
 const AGREEING: usize = 4;
 
+/// Laps of code and chain. The first half of them push out what the cache held before.
+const LAPS: u32 = 12;
+
 /// Tests which lines of a chain are still in L1.5 after some code has run.
 struct Bench {
     level: Level,
     line: u64,
-    /// The cycles of the chain's first loads, for each count of steps of code and of lines in the chain.
+    /// The cycles of the chain's loads, for each count of steps of code and of lines in the chain.
     seen: HashMap<(u64, u64), Vec<f64>>,
 }
 
@@ -35,13 +38,16 @@ impl Bench {
     }
 
     fn stays(&mut self, scope: &mut Scope, target: u64, steps: u64, lines: u64) -> Result<bool> {
-        let chain = self.level.chain;
+        let chain =
+            Experiment { rival_code: steps * CODE_STEP, footprint: lines * self.line, ..self.level.chain };
         if !self.seen.contains_key(&(steps, lines)) {
-            let (rival_code, footprint) = (steps * CODE_STEP, lines * self.line);
-            let once = Experiment { rival_code, footprint, loads: 1, windows: chain.link_count(), ..chain };
-            self.seen.insert((steps, lines), scope.backend.run(once)?.cycles);
+            let cycles = scope.backend.run(chain.traced(LAPS))?.cycles;
+            self.seen.insert((steps, lines), cycles);
         }
-        Ok(self.seen[&(steps, lines)][(target * self.line / chain.stride) as usize] <= self.level.threshold.ceiling)
+        let (links, link) = (chain.link_count() as usize, (target * self.line / chain.stride) as usize);
+        let settled = self.seen[&(steps, lines)][link..].iter().step_by(links).skip(LAPS as usize / 2);
+        // One slow load may be an outlier.
+        Ok(settled.filter(|&&cycles| cycles > self.level.threshold.ceiling).count() < 2)
     }
 
     /// The most code that a line stays beside, in steps, and the distance to the next line of its set.
@@ -58,9 +64,12 @@ impl Bench {
         );
         // Each line of the set that the chain gains must cost the code exactly one way.
         for others in 1..=2 {
-            let (steps, lines) = (brim.saturating_sub(others * way / CODE_STEP), target + others * way / self.line + 1);
+            let (steps, lines) =
+                (brim.saturating_sub(others * way / CODE_STEP), target + others * way / self.line + 1);
             doubt_unless!(
-                steps > 0 && self.stays(scope, target, steps, lines)? && !self.stays(scope, target, steps + 1, lines)?,
+                steps > 0
+                    && self.stays(scope, target, steps, lines)?
+                    && !self.stays(scope, target, steps + 1, lines)?,
                 "a line of constants does not take the place of a line of code"
             );
         }
@@ -70,7 +79,9 @@ impl Bench {
 
 /// Records the ways of L1.5, unless the search for its size has.
 pub fn probe(scope: &mut Scope) -> Result<()> {
-    if scope.run.value(facts::L15_WAYS).is_none() && scope.known_size(facts::L15_SIZE).is_ok_and(|size| size >= MAX_CONSTANT) {
+    if scope.run.value(facts::L15_WAYS).is_none()
+        && scope.known_size(facts::L15_SIZE).is_ok_and(|size| size >= MAX_CONSTANT)
+    {
         match ways(scope) {
             // With no code to run, the reason that the chase alone gave stands.
             Err(Error::Unsupported(_)) => (),
@@ -100,12 +111,19 @@ fn ways(scope: &mut Scope) -> Result<u64> {
         }
     }
     let Some(&[_, way, _]) = rows.first() else { return Err(doubt) };
-    let columns = [("line", Unit::Bytes), ("next in its set", Unit::Bytes), ("code that fills it", Unit::Bytes)];
+    let columns =
+        [("line", Unit::Bytes), ("next in its set", Unit::Bytes), ("code that fills it", Unit::Bytes)];
     let title = "const.l15: what shares a set with each of some constant lines";
-    scope.run.add_series(SERIES, Series::new(title, columns, rows.iter().map(|row| row.map(|bytes| bytes as f64))));
+    scope.run.add_series(
+        SERIES,
+        Series::new(title, columns, rows.iter().map(|row| row.map(|bytes| bytes as f64))),
+    );
     if rows.len() < AGREEING || rows.iter().any(|row| row[1] != way) {
         return Err(doubt);
     }
-    doubt_unless!(size.is_multiple_of(way), "the distance between the lines of a set does not divide its size");
+    doubt_unless!(
+        size.is_multiple_of(way),
+        "the distance between the lines of a set does not divide its size"
+    );
     Ok(size / way)
 }

@@ -16,14 +16,14 @@ use crate::{Error, Result};
 /// The sets that must agree.
 const AGREEING: usize = 3;
 /// The searches that may fail, or find a set that another line has a way of.
-const SPARE_SEARCHES: usize = 5;
+const SPARE_SEARCHES: usize = 7;
 
 /// Groups of lines, each one more than a set holds.
 type Groups = Vec<Vec<u64>>;
 
 /// Records L1's ways and policy.
 pub fn of_l1(scope: &mut Scope) -> Result<()> {
-    let cache = scope.size_and_line(l1::CACHE).and_then(|shape| Subject::new(scope, Region::Pool, Load::Ca, shape));
+    let cache = Subject::new(scope, Region::Pool, Load::Ca, scope.size_and_line(l1::CACHE).ok());
     record(scope, l1::CACHE, Some(l1::IS_LRU), cache, Groups::new());
     Ok(())
 }
@@ -31,7 +31,7 @@ pub fn of_l1(scope: &mut Scope) -> Result<()> {
 /// Records the ways of the read-only and texture paths. L1's own groups are tried first.
 pub fn of_paths(scope: &mut Scope) -> Result<()> {
     for (facts, load) in [(l1::READ_ONLY_CACHE, Load::Nc), (l1::TEXTURE_CACHE, Load::Texture)] {
-        let cache = scope.size_and_line(facts).and_then(|shape| Subject::new(scope, Region::Pool, load, shape));
+        let cache = Subject::new(scope, Region::Pool, load, scope.size_and_line(facts).ok());
         record(scope, facts, None, cache, recorded_groups(scope, l1::CACHE).unwrap_or_default());
     }
     Ok(())
@@ -41,7 +41,7 @@ pub fn of_paths(scope: &mut Scope) -> Result<()> {
 pub fn of_l2(scope: &mut Scope) -> Result<()> {
     let size = scope.known_size(l2::SIZE).or_else(|doubt| scope.backend.limits().l2.ok_or(doubt));
     let shape = size.and_then(|size| Ok((size, scope.known_size(l2::LINE)?)));
-    let cache = shape.and_then(|shape| Subject::new(scope, Region::Pool, Load::Atomic, shape));
+    let cache = shape.and_then(|shape| Subject::new(scope, Region::Pool, Load::Atomic, Some(shape)));
     record(scope, l2::CACHE, Some(l2::IS_LRU), cache, Groups::new());
     Ok(())
 }
@@ -49,7 +49,7 @@ pub fn of_l2(scope: &mut Scope) -> Result<()> {
 /// Records the constant L1's ways and policy.
 pub fn of_constant_l1(scope: &mut Scope) -> Result<()> {
     let shape = scope.size_and_line(constant::L1);
-    let cache = shape.and_then(|shape| Subject::new(scope, Region::Constant, Load::Ca, shape));
+    let cache = shape.and_then(|shape| Subject::new(scope, Region::Constant, Load::Ca, Some(shape)));
     record(scope, constant::L1, Some(constant::L1_IS_LRU), cache, Groups::new());
     Ok(())
 }
@@ -72,7 +72,10 @@ fn record(
     });
     let ways = found.as_ref().map(|(_, groups)| groups[0].len() as u64 - 1).map_err(Error::clone);
     match (ways, from_pattern) {
-        (Err(Error::Inconclusive(_) | Error::Unsupported(_) | Error::Disturbed | Error::Interrupted), Some(_)) => (),
+        (
+            Err(Error::Inconclusive(_) | Error::Unsupported(_) | Error::Disturbed | Error::Interrupted),
+            Some(_),
+        ) => (),
         (Ok(ways), Some(other)) if ways as f64 != other => {
             let doubt = format!("a set holds {ways} lines, but misses at the cache's edge say {other}");
             scope.record_from(facts.ways, Err(Error::Inconclusive(doubt)), &groups_id(id));
@@ -106,8 +109,8 @@ fn agreeing_groups(scope: &mut Scope, id: &str, search: &mut Search, likely: Gro
         let most = groups.iter().map(Vec::len).max();
         groups.iter().filter(|group| Some(group.len()) == most).cloned().collect::<Groups>()
     };
-    for tried in 0..AGREEING + SPARE_SEARCHES {
-        if largest(&groups).len() == AGREEING || tried - groups.len() > SPARE_SEARCHES {
+    for _ in 0..AGREEING + SPARE_SEARCHES {
+        if largest(&groups).len() == AGREEING {
             break;
         }
         let hinted = likely.next().and_then(|lines| search.prune(scope, lines).ok());
@@ -120,7 +123,8 @@ fn agreeing_groups(scope: &mut Scope, id: &str, search: &mut Search, likely: Gro
             Err(error) => return Err(error),
         }
     }
-    let rows = (1..).zip(&groups).flat_map(|(set, group)| group.iter().map(move |&line| [line as f64, set.into()]));
+    let rows =
+        (1..).zip(&groups).flat_map(|(set, group)| group.iter().map(move |&line| [line as f64, set.into()]));
     let title = format!("{id}: smallest groups of lines that do not fit together");
     if !groups.is_empty() {
         let columns = [("offset", Unit::Bytes), ("set", Unit::None)];
@@ -143,9 +147,9 @@ fn policy(scope: &mut Scope, evidence: &str, cache: &mut Subject, groups: &Group
             tally.add(distance, delay > cache.margin);
         }
     }
-    let rows = (0..).zip(tally.miss_shares()).map(|(distance, share)| {
-        [distance as f64, 100.0 * share, if distance < ways { 0.0 } else { 100.0 }]
-    });
+    let rows = (0..)
+        .zip(tally.miss_shares())
+        .map(|(distance, share)| [distance as f64, 100.0 * share, if distance < ways { 0.0 } else { 100.0 }]);
     let columns = [("lines since", Unit::None), ("misses", Unit::Percent), ("under LRU", Unit::Percent)];
     let title = format!("{evidence}: misses, by the other lines of the set that were read since");
     scope.run.add_series(evidence, Series::new(title, columns, rows));

@@ -18,29 +18,32 @@ use crate::{Error, Result};
 /// The most lines that are gathered, which is more than any cache is known to have in a set.
 const MOST_GATHERED: usize = 40;
 /// The most lines that a target is looked for among.
-const MOST_LISTED: u64 = 4096;
+const MOST_LISTED: u64 = 3072;
 /// The memory that those are drawn from.
 const DRAWN_FROM: u64 = 16 * MIB;
 
 /// How a trial decides that the target is evicted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 struct Patience {
-    /// The laps after the first.
+    /// The laps in which the set sheds the lines that it held before. The first always is one.
+    settling: u32,
+    /// The laps after those.
     laps: u32,
     /// The target must miss in so many of them.
     misses: usize,
 }
 
 /// A flood takes long, and an outlier does no harm that the next step does not mend.
-const ONE_LOOK: Patience = Patience { laps: 1, misses: 1 };
-const A_FEW_LOOKS: Patience = Patience { laps: 5, misses: 3 };
-/// Under random replacement, a set of 20 ways with one line too many loses the target every tenth lap.
-const MANY_LOOKS: Patience = Patience { laps: 120, misses: 3 };
+const ONE_LOOK: Patience = Patience { settling: 1, laps: 1, misses: 1 };
+const A_FEW_LOOKS: Patience = Patience { settling: 1, laps: 5, misses: 3 };
+/// Under random replacement, a set of 20 ways takes dozens of laps to settle, and with one line too many
+/// it loses the target only every tenth lap.
+const MANY_LOOKS: Patience = Patience { settling: 70, laps: 90, misses: 3 };
 
 /// A search, which learns about the cache from one group to the next.
 pub struct Search {
     pub cache: Subject,
-    patience: Patience,
+    failures: u32,
     /// How many random lines it takes for some set to overflow.
     crowd: u64,
 }
@@ -58,26 +61,40 @@ struct Crowd {
 
 impl Search {
     pub fn new(cache: Subject) -> Self {
-        let patience = if cache.is_l2() { ONE_LOOK } else { A_FEW_LOOKS };
-        Self { patience, crowd: (cache.lines / 4).max(2), cache }
+        Self { failures: 0, crowd: cache.lines.map_or(32, |lines| (lines / 4).max(2)), cache }
     }
 
-    /// Finds a group, in a set that it picks at random.
+    /// Finds a group, in a set that it picks at random. After a failure, it looks harder.
     pub fn find(&mut self, scope: &mut Scope) -> Result<Vec<u64>> {
         let mut crowd = if self.cache.is_l2() { self.flooded(scope)? } else { self.listed(scope)? };
-        for _ in 0..MOST_GATHERED {
+        let mut false_steps = 0;
+        while crowd.count > 0 && crowd.kept.len() < MOST_GATHERED && false_steps <= crowd.kept.len() / 2 + 1 {
             if !self.keep_one_more(scope, &mut crowd)? {
+                false_steps += 1;
                 continue;
             }
             let lines = [&[crowd.target], crowd.kept.as_slice()].concat();
             if self.cache.fit(scope, std::slice::from_ref(&lines))? != [Fit::Fits] {
-                return self.prune(scope, lines);
-            }
-            if crowd.count == 0 {
-                break;
+                match self.prune(scope, lines) {
+                    // They were only slow to push out the set's old lines.
+                    Err(Error::Inconclusive(_)) => (),
+                    outcome => return outcome,
+                }
             }
         }
+        // One failure may be chance, and many looks take a hundred times as long.
+        self.failures += 1;
+        // The target may have missed only because its set was slow to settle.
+        self.crowd += self.crowd.div_ceil(4);
         Err(Error::Inconclusive(format!("no {MOST_GATHERED} lines were found that do not fit together")))
+    }
+
+    fn patience(&self) -> Patience {
+        match (self.failures > 1, self.cache.is_l2()) {
+            (true, _) => MANY_LOOKS,
+            (false, true) => ONE_LOOK,
+            (false, false) => A_FEW_LOOKS,
+        }
     }
 
     /// Drops lines until the rest overflow the cache, and would fit if any one were another line of its page.
@@ -110,7 +127,7 @@ impl Search {
             _ => scope.backend.limits().pool().min(DRAWN_FROM),
         };
         let (line, choices) = (self.cache.line, span / self.cache.line);
-        let most = (2 * self.cache.lines).min(MOST_LISTED).min(choices);
+        let most = self.cache.lines.map_or(MOST_LISTED, |lines| (2 * lines).min(MOST_LISTED)).min(choices);
         loop {
             self.crowd = self.crowd.min(most);
             let drawn = index::sample(&mut self.cache.random, choices as usize, self.crowd as usize);
@@ -121,10 +138,16 @@ impl Search {
                 let later_laps = delays[lines.len() + line..].iter().step_by(lines.len());
                 later_laps.filter(|&&delay| delay > self.cache.margin).count()
             };
-            if let Some(worst) = (0..lines.len()).max_by_key(misses).filter(|worst| 2 * misses(worst) >= LAPS) {
+            if let Some(worst) = (0..lines.len()).max_by_key(misses).filter(|worst| 2 * misses(worst) >= LAPS)
+            {
                 lines.rotate_left(worst);
                 let target = lines.remove(0);
-                return Ok(Crowd { target, count: lines.len() as u64, listed: Some(lines), kept: Vec::new() });
+                return Ok(Crowd {
+                    target,
+                    count: lines.len() as u64,
+                    listed: Some(lines),
+                    kept: Vec::new(),
+                });
             }
             doubt_unless!(self.crowd < most, "no line of {most} random ones keeps missing");
             self.crowd += self.crowd.div_ceil(4);
@@ -136,13 +159,14 @@ impl Search {
         const LAPS: u32 = 9;
         /// The margin becomes this share of a miss, which leaves a TLB's cheaper misses under it.
         const SHARE_OF_MISS: f64 = 1.0 / 3.0;
-        let (count, pool_lines) = (2 * self.cache.lines, scope.backend.limits().pool() / self.cache.line);
+        let lines = self.cache.lines.ok_or_else(|| Error::Inconclusive("a flood needs L2's size".into()))?;
+        let (count, pool_lines) = (2 * lines, scope.backend.limits().pool() / self.cache.line);
         if count + 2 > pool_lines {
             return Err(Error::Unsupported("too little memory is free to flood L2".into()));
         }
         let target = self.cache.random.random_range(count..pool_lines) * self.cache.line;
         let crowd = Crowd { target, listed: None, count, kept: Vec::new() };
-        let mut misses = self.trials(scope, &crowd, &[count], LAPS)?.swap_remove(0);
+        let mut misses = self.trials(scope, &crowd, &[count], LAPS)?.swap_remove(0).split_off(1);
         misses.retain(|&delay| delay > self.cache.margin);
         doubt_unless!(misses.len() > 2, "a flood of twice its size does not evict a line");
         self.cache.margin = self.cache.margin.max(SHARE_OF_MISS * median(&misses));
@@ -151,41 +175,43 @@ impl Search {
 
     /// Moves the last of the others that is needed to those that are kept. False if what it found was chance.
     fn keep_one_more(&mut self, scope: &mut Scope, crowd: &mut Crowd) -> Result<bool> {
-        // The first step shows whether trials are repeatable at all.
-        let repeats = if crowd.kept.is_empty() { 4 } else { 1 };
         let fan_out = self.cache.sms.len();
         let stays = |counts: &[u64]| self.stays(scope, crowd, counts);
         let last = search::last_passing::<Error>((0, crowd.count), 1, fan_out, stays)?;
-        let again = self.stays(scope, crowd, &[last, last + 1].repeat(repeats))?;
-        if again != [true, false].repeat(repeats) {
-            if crowd.kept.is_empty() {
-                self.patience = MANY_LOOKS;
-            }
+        if self.stays(scope, crowd, &[last, last + 1])? != [true, false] {
             return Ok(false);
         }
-        crowd.kept.insert(0, crowd.listed.as_ref().map_or(last * self.cache.line, |lines| lines[last as usize]));
+        crowd
+            .kept
+            .insert(0, crowd.listed.as_ref().map_or(last * self.cache.line, |lines| lines[last as usize]));
         crowd.count = last;
         Ok(true)
     }
 
     /// Whether the target stays in the cache beside the kept lines and each count of the others.
     fn stays(&mut self, scope: &mut Scope, crowd: &Crowd, counts: &[u64]) -> Result<Vec<bool>> {
-        let (Patience { laps, misses }, margin) = (self.patience, self.cache.margin);
-        let stays = |delays: &Vec<f64>| delays.iter().filter(|&&delay| delay > margin).count() < misses;
-        Ok(self.trials(scope, crowd, counts, laps)?.iter().map(stays).collect())
+        let (Patience { settling, laps, misses }, margin) = (self.patience(), self.cache.margin);
+        let stays = |delays: &Vec<f64>| delays[settling as usize..].iter().filter(|&&delay| delay > margin).count() < misses;
+        Ok(self.trials(scope, crowd, counts, settling + laps)?.iter().map(stays).collect())
     }
 
-    /// For each count of the others, what the target takes beyond a hit in each lap after the first.
-    fn trials(&mut self, scope: &mut Scope, crowd: &Crowd, counts: &[u64], laps: u32) -> Result<Vec<Vec<f64>>> {
+    /// For each count of the others, what the target takes beyond a hit in each lap.
+    fn trials(
+        &mut self,
+        scope: &mut Scope,
+        crowd: &Crowd,
+        counts: &[u64],
+        laps: u32,
+    ) -> Result<Vec<Vec<f64>>> {
         // Reading the line beside the target first brings their page into the TLBs.
         let timed = vec![self.cache.beside(crowd.target), crowd.target];
-        let base = List { timed, touched: crowd.kept.clone(), laps: laps + 1, ..self.cache.base.clone() };
+        let base = List { timed, touched: crowd.kept.clone(), laps, ..self.cache.base.clone() };
         let stride = self.cache.line;
         let list = |&count: &u64| match &crowd.listed {
             Some(lines) => List { touched: [&lines[..count as usize], &crowd.kept].concat(), ..base.clone() },
             None => List { flood: Some(Flood { lines: count, stride }), ..base.clone() },
         };
-        let of_target = |delays: Vec<f64>| delays.into_iter().skip(3).step_by(2).collect();
+        let of_target = |delays: Vec<f64>| delays.into_iter().skip(1).step_by(2).collect();
         Ok(self.cache.delays(scope, counts.iter().map(list))?.into_iter().map(of_target).collect())
     }
 }

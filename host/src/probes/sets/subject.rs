@@ -18,6 +18,9 @@ const LONG: (usize, u32) = (32, 4);
 /// A load is surely a miss if it is slower than a hit by this many margins.
 const SURE_MARGINS: f64 = 2.0;
 
+/// Addresses this far apart are in different lines of any cache.
+const LARGEST_LINE: u64 = 1024;
+
 /// Whether some lines can be in the cache together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fit {
@@ -33,9 +36,10 @@ pub enum Fit {
 pub struct Subject {
     /// The list that all others are variations on.
     pub base: List,
+    /// Its line, or a multiple of that.
     pub line: u64,
-    /// The lines that it holds in all.
-    pub lines: u64,
+    /// The lines that it holds in all, if that is known.
+    pub lines: Option<u64>,
     /// A load that is slower than a hit at its address by more than this is no hit.
     pub margin: f64,
     /// The SMs that can test at once without disturbing each other. The first is the base's.
@@ -48,8 +52,8 @@ pub struct Subject {
 }
 
 impl Subject {
-    /// Learns what a hit looks like.
-    pub fn new(scope: &mut Scope, region: Region, load: Load, (size, line): (u64, u64)) -> Result<Self> {
+    /// Learns what a hit looks like. The `shape` is the size and the line.
+    pub fn new(scope: &mut Scope, region: Region, load: Load, shape: Option<(u64, u64)>) -> Result<Self> {
         // Each SM has an L1 of its own.
         const FAN_OUT: usize = 8;
         const LOADS: u32 = 256;
@@ -60,8 +64,8 @@ impl Subject {
         let hit = hits.latency.mean;
         Ok(Self {
             base,
-            line,
-            lines: size / line,
+            line: shape.map_or(LARGEST_LINE, |(_, line)| line),
+            lines: shape.map(|(size, line)| size / line),
             margin: hits.against(f64::INFINITY).ceiling - hit,
             sms,
             random: Pcg64Mcg::seed_from_u64(0),
@@ -81,7 +85,11 @@ impl Subject {
     }
 
     /// Runs lists, each on the next of the SMs. Returns what each timed load took beyond a hit.
-    pub fn delays(&mut self, scope: &mut Scope, lists: impl IntoIterator<Item = List>) -> Result<Vec<Vec<f64>>> {
+    pub fn delays(
+        &mut self,
+        scope: &mut Scope,
+        lists: impl IntoIterator<Item = List>,
+    ) -> Result<Vec<Vec<f64>>> {
         let lists: Vec<List> =
             lists.into_iter().zip(self.sms.iter().cycle()).map(|(list, &sm)| List { sm, ..list }).collect();
         if self.is_l2() {
@@ -108,7 +116,8 @@ impl Subject {
         let mut fits = vec![Fit::Unclear; groups.len()];
         for (orders, laps) in [(QUICK_ORDERS, 1), LONG] {
             let open: Vec<usize> = (0..groups.len()).filter(|&group| fits[group] != Fit::Fits).collect();
-            let lists: Vec<List> = open.iter().map(|&group| self.shuffled(&groups[group], orders, laps)).collect();
+            let lists: Vec<List> =
+                open.iter().map(|&group| self.shuffled(&groups[group], orders, laps)).collect();
             for (group, delays) in open.into_iter().zip(self.delays(scope, lists)?) {
                 let slowest = |order: &[f64]| order.iter().copied().fold(f64::MIN, f64::max);
                 let best = delays.chunks_exact(groups[group].len()).map(slowest).fold(f64::MAX, f64::min);

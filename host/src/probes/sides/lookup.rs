@@ -51,7 +51,8 @@ impl Sides {
         const WORDS: usize = 256;
         // The SMs run together, so each starts at another word, and none waits for another.
         let words: Vec<u64> = random_words(0, WORDS as u64).collect();
-        let list = |(turn, &id): (usize, &u32)| atomics(id, words.iter().copied().cycle().skip(turn).take(WORDS));
+        let list =
+            |(turn, &id): (usize, &u32)| atomics(id, words.iter().copied().cycle().skip(turn).take(WORDS));
         let cycles = page.time_atomics(&ids.iter().enumerate().map(list).collect::<Vec<_>>())?;
         let in_order = |(turn, (&id, cycles)): (usize, (&u32, &Vec<f64>))| {
             let mut latencies = addresses::hits(cycles);
@@ -60,7 +61,8 @@ impl Sides {
         };
         let latencies: Vec<(u32, Vec<f64>)> = ids.iter().zip(&cycles).enumerate().map(in_order).collect();
 
-        let unclear = || Error::Inconclusive("SMs do not divide the addresses into near and far between them".into());
+        let unclear =
+            || Error::Inconclusive("SMs do not divide the addresses into near and far between them".into());
         let groups = groups::by_nearness(&latencies).ok_or_else(unclear)?;
         if groups.len() != 2 {
             return Err(Error::Unsupported("this GPU's L2 does not show two sides".into()));
@@ -70,7 +72,8 @@ impl Sides {
         };
         let sms: Vec<Sm> = latencies.iter().map(sm).collect::<Option<_>>().ok_or_else(unclear)?;
 
-        let flipped = addresses::hits(&page.time_atomics(&[atomics(sms[0].id, [0].into_iter().chain(bits()))])?[0]);
+        let flipped =
+            addresses::hits(&page.time_atomics(&[atomics(sms[0].id, [0].into_iter().chain(bits()))])?[0]);
         let moves = |(_, cycles): &(u64, &f64)| sms[0].side_of(**cycles) != sms[0].side_of(flipped[0]);
         let chunk = bits().zip(&flipped[1..]).find(moves).map_or(PAGE, |(bit, _)| bit);
         Ok(Self { sms, chunk, gpu: gpu.clone() })
@@ -99,12 +102,15 @@ impl Sides {
         );
         let bytes = (buffer.len() * size_of::<T>()) as u64 / 4 * 4;
         // Both ends of a chunk are timed, and must agree.
-        let ends = (0..bytes).step_by(self.chunk as usize).flat_map(|start| [start, (start + self.chunk).min(bytes) - 4]);
+        let ends = (0..bytes)
+            .step_by(self.chunk as usize)
+            .flat_map(|start| [start, (start + self.chunk).min(bytes) - 4]);
         let ends: Vec<u64> = ends.collect();
         let each = ends.len().div_ceil(self.sms.len()).next_multiple_of(2).clamp(2, MOST_IN_ROWS);
         let mut sides = Vec::with_capacity(ends.len() / 2);
         for round in ends.chunks(each * self.sms.len()) {
-            let lists = round.chunks(each).zip(&self.sms).map(|(ends, sm)| atomics(sm.id, ends.iter().copied()));
+            let lists =
+                round.chunks(each).zip(&self.sms).map(|(ends, sm)| atomics(sm.id, ends.iter().copied()));
             let lists: Vec<List> = lists.collect();
             sides.extend(until_clear(|| self.of_pairs(&buffer.time_atomics(&lists)?))?);
         }
@@ -117,7 +123,10 @@ impl Sides {
             addresses::hits(cycles).into_iter().map(|hit| sm.side_of(hit)).collect::<Vec<_>>()
         };
         let sides: Vec<usize> = cycles.iter().zip(&self.sms).flat_map(sides_of).collect();
-        doubt_unless!(sides.chunks(2).all(|ends| ends[0] == ends[1]), "the two ends of a chunk seem to be on different sides");
+        doubt_unless!(
+            sides.chunks(2).all(|ends| ends[0] == ends[1]),
+            "the two ends of a chunk seem to be on different sides"
+        );
         Ok(sides.into_iter().step_by(2).collect())
     }
 }

@@ -51,7 +51,8 @@ pub fn probe(scope: &mut Scope) -> Result<()> {
     let columns = [("offset", Unit::Bytes), ("latency", Unit::Cycles)];
     let title = "L2: an atomic from one SM at each 4 KiB of a page, with the timer's cost";
     scope.run.add_series(PAGE_SERIES, Series::new(title, columns, rows));
-    let mask = mask(scope, &base, partitions, (0..pages).flat_map(|page| random_words(page, words)).collect());
+    let mask =
+        mask(scope, &base, partitions, (0..pages).flat_map(|page| random_words(page, words)).collect());
     scope.record_from(l2::SIDE_MASK, mask.map(Answer::exact), PAGE_SERIES);
     Ok(())
 }
@@ -67,7 +68,8 @@ fn mask(scope: &mut Scope, base: &List, partitions: u64, checked: Vec<u64>) -> R
     let moves = |&(_, &cycles): &(u64, &f64)| (cycles > limit) != (flipped[0] > limit);
     let mask: u64 = bits().zip(&flipped[1..]).filter(moves).map(|(bit, _)| bit).sum();
 
-    let is_turned = |(address, cycles): (&u64, &f64)| ((address & mask).count_ones() % 2 == 1) != (*cycles > limit);
+    let is_turned =
+        |(address, cycles): (&u64, &f64)| ((address & mask).count_ones() % 2 == 1) != (*cycles > limit);
     let turned: Vec<bool> = checked.iter().zip(&latencies).map(is_turned).collect();
     doubt_unless!(
         turned.chunks(CHECKED.1 as usize).all(|page| page.iter().all(|&word| word == page[0])),

@@ -38,21 +38,36 @@ pub fn hierarchy(run: &Run) -> String {
 }
 
 fn phrases(run: &Run, line: SummaryLine) -> Vec<String> {
-    let phrase = |declared: &catalogue::Declaration| {
+    let on_line = |declared: &catalogue::Declaration| {
         let InSummary::Phrase(own, text) = declared.summary else { return None };
-        let fact = run.facts.get(declared.id).filter(|fact| own == line && fact.status != Status::Skipped)?;
-        let is_one = declared.unit == Unit::None && run.value(declared) == Some(1.0);
-        Some(if is_one { text.trim_end_matches('s') } else { text }.replace('#', &cell(fact, Unit::None)))
+        run.facts
+            .get(declared.id)
+            .filter(|fact| own == line && fact.status != Status::Skipped)
+            .map(|fact| (text, fact))
     };
-    catalogue::all().filter_map(phrase).collect()
+    let shown: Vec<(&str, &Fact)> = catalogue::all().filter_map(on_line).collect();
+    let phrase = |(index, &(text, fact)): (usize, &(&str, &Fact))| {
+        // Figures in a row share their unit, as in "write 3299, copy 3066 GB/s". That of a size varies.
+        let shares_unit = |&(next_text, next): &(&str, &Fact)| {
+            [text, next_text].iter().all(|text| text.ends_with('#'))
+                && next.unit == fact.unit
+                && unit(fact) != Unit::Bytes
+        };
+        let implied = if shown.get(index + 1).is_some_and(shares_unit) { unit(fact) } else { Unit::None };
+        let is_one = unit(fact) == Unit::None && fact.value.is_some_and(|value| value.0 == 1.0);
+        if is_one { text.trim_end_matches('s') } else { text }.replace('#', &cell(fact, implied))
+    };
+    shown.iter().enumerate().map(phrase).collect()
 }
 
-/// What the table's signs mean, and where the rest is.
+/// What the table's signs mean, if it has any, and where the rest is.
 pub fn key(run: &Run) -> String {
-    paragraph(format!(
-        "? unknown, - skipped. --full lists all {} facts, and `explain` explains them.",
-        run.facts.len()
-    ))
+    let signs = if hierarchy(run).split([' ', ',', '\n']).any(|word| ["?", "-"].contains(&word)) {
+        "? unknown, - skipped. "
+    } else {
+        ""
+    };
+    paragraph(format!("{signs}--full lists all {} facts, and `explain` explains them.", run.facts.len()))
 }
 
 fn row(run: &Run, level: &Topic) -> Option<Vec<String>> {
