@@ -295,13 +295,37 @@ fn with_little_memory_free_the_map_shrinks_or_skips() {
     }
     let run = map();
     assert_right(&run, quiet, 0.0);
-    let needs_memory =
-        |id: &str| id.starts_with("tlb.") || (id.starts_with("dram.") && id.ends_with("bandwidth"));
+    let needs_memory = |id: &str| id.starts_with("dram.") && id.ends_with("bandwidth");
     assert!(
         !blames_a_program(&run) && lost(&run, quiet).into_iter().all(needs_memory),
         "{:?}",
         lost(&run, quiet)
     );
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn beside_a_program_that_only_holds_memory_the_map_takes_little_and_loses_nothing() {
+    let (quiet, gpu) = (quiet(), Gpu::open(0).unwrap());
+    let _held = Buffer::<u8>::zeroed(&gpu, GIB as usize).unwrap();
+    // The most memory that a run takes, with its context.
+    let watch = |work: fn() -> Run| {
+        let (before, running) = (gpu.spare_memory().unwrap(), std::thread::spawn(work));
+        let mut least = before;
+        while !running.is_finished() {
+            least = least.min(gpu.spare_memory().unwrap());
+            std::thread::sleep(Duration::from_millis(2));
+        }
+        (before - least, running.join().unwrap())
+    };
+    let (context, _) = watch(|| run("--only shared"));
+    for work in [map, map_without_nvml] {
+        let (taken, run) = watch(work);
+        println!("{} MiB beyond the context", (taken - context) >> 20);
+        assert!(taken - context <= 2 * GIB, "{taken} B, of which the context has {context}");
+        assert_right(&run, quiet, 0.0);
+        assert_eq!(lost(&run, quiet), [""; 0]);
+    }
 }
 
 #[test]

@@ -20,6 +20,20 @@ fn two_maps_agree_with_each_other_and_with_the_driver() {
             assert!((a / b - 1.0).abs() <= tolerance, "{id}: {a} and {b}");
         }
     }
+    let ways = ["l1", "readonly", "texture", "l2", "const.l1"].map(|cache| format!("{cache}.ways"));
+    let others = ["l1.is_lru", "l2.is_lru", "const.l1.is_lru", "tlb.l1.page", "tlb.l1.reach"];
+    for id in ways.iter().map(String::as_str).chain(others) {
+        assert!(
+            first.value(id).is_some() && first.value(id) == second.value(id),
+            "{id}: {:?}",
+            first.facts[id]
+        );
+    }
+    for id in ["l2.side_mask", "const.l15.ways", "tlb.l2.page", "tlb.l2.reach"] {
+        assert_eq!(first.value(id), second.value(id), "{id}");
+    }
+    let [near, mean] = ["dram.near_latency", "dram.latency"].map(|id| second.value(id).unwrap());
+    assert!(near <= mean && second.value("dram.far_latency").is_none_or(|far| far > near));
     assert!((second.value("l2.size").unwrap() / driver.value("device.l2").unwrap() - 1.0).abs() < 0.1);
     for id in ["l2.partition", "const.l15"] {
         assert_eq!(first.groups[id], second.groups[id]);
@@ -70,8 +84,7 @@ fn a_hundred_maps_leak_nothing() {
         for _ in 0..count {
             let (mut chaser, mut run) = (Chaser::new(&gpu).unwrap(), Run::default());
             map::map(&mut Scope::new(&mut chaser, Some(&gpu), &mut run), &[], SILENT).unwrap();
-            let doubts: Vec<_> =
-                run.facts.iter().filter(|(id, fact)| fact.value.is_none() && !id.ends_with("ways")).collect();
+            let doubts: Vec<_> = run.facts.iter().filter(|(_, fact)| fact.value.is_none()).collect();
             println!("{doubts:?} {:?}", run.warnings);
             assert!(run.facts.values().all(|fact| fact.status != Status::Failed));
         }

@@ -181,7 +181,8 @@ fn a_cache_too_large_to_trace_gets_a_range_that_holds_its_size() {
 fn each_tlb_that_is_reported_is_real_and_the_bound_holds() {
     let reported = |seed| {
         let random = &mut Pcg64Mcg::seed_from_u64(seed);
-        let mut tlb = |page: u64, entries: std::ops::Range<u64>, miss_cost| Tlb { ways: None,
+        let mut tlb = |page: u64, entries: std::ops::Range<u64>, miss_cost| Tlb {
+            ways: None,
             page,
             reach: page * random.random_range(entries),
             miss_cost,
@@ -215,6 +216,28 @@ fn each_tlb_that_is_reported_is_real_and_the_bound_holds() {
     };
     let levels: usize = (0..30).into_par_iter().map(reported).sum();
     assert!(levels >= 45, "only {levels} of 60 levels were found");
+}
+
+#[test]
+fn the_tlbs_need_little_memory_and_the_second_needs_virtual_memory() {
+    let tlbs = ["tlb.l1.reach", "tlb.l2.page", "tlb.l2.reach", "tlb.l2.miss_cost"];
+    assert_gives(&Spec { memory: Some(700 * MIB), ..profile("h100") }, &["tlb"], &tlbs);
+    let run = assert_gives(&Spec { virtual_memory: Some(false), ..profile("h100") }, &["tlb"], &tlbs[..1]);
+    assert!(tlbs[1..].iter().all(|id| run.facts[*id].status == Status::Skipped));
+}
+
+#[test]
+fn a_tlb_is_not_taken_for_a_set_of_l2() {
+    let mut spec = Spec { card_limits: true, ..Spec::built_in() };
+    spec.tlb.l1 = Some(Tlb { page: 64 * KIB, reach: 6 * 64 * KIB, ways: None, miss_cost: 400.0 });
+    assert_ne!(assert_gives(&spec, &["l2"], &[]).value("l2.ways"), Some(6.0));
+}
+
+#[test]
+fn sides_that_no_parity_explains_leave_the_mask_unknown_and_keep_their_series() {
+    let run = assert_gives(&profile("b200"), &["dram"], &["dram.near_latency", "dram.far_latency"]);
+    let mask = &run.facts["l2.side_mask"];
+    assert_eq!((mask.status, run.series[mask.series.as_ref().unwrap()].rows()), (Status::Unknown, 512));
 }
 
 #[test]

@@ -50,8 +50,7 @@ fn hashed_models_give_their_ways_policies_sides_and_tlbs() {
             let truth = truths.iter().find(|(other, _)| other == id).map(|(_, truth)| *truth);
             let is_exact = run.value(id) == Some(truth.filter(|truth| !truth.is_nan())?);
             if !is_exact {
-                let Spec { l1, l2, tlb, outliers, .. } = spec;
-                println!("{seed}: {id} is {:?} {}", run.facts.get(id).map(|fact| &fact.reason), if id.starts_with("tlb") {format!("{tlb:?}")} else {let c = if id.starts_with("l1") {l1} else {l2}; format!("{:?} {} {} {} {outliers}", c.replacement, c.ways, c.size, c.line)});
+                println!("{seed}: {id} is {:?}", run.facts.get(id).map(|fact| &fact.reason));
             }
             Some(is_exact)
         })

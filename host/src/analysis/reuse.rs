@@ -77,8 +77,9 @@ mod tests {
 
     #[test]
     fn only_hits_beyond_the_ways_prove_another_policy() {
-        let verdict =
-            |early_misses, late_hits| Tally(vec![[1000, early_misses], [1000, 1000 - late_hits]]).is_lru();
+        let verdict = |early_misses, late_hits: u32| {
+            Tally(vec![[1000, early_misses], [1000, 1000 - late_hits]]).is_lru()
+        };
         assert_eq!([verdict(0, 0), verdict(20, 0), verdict(0, 50)], [Some(true), Some(true), Some(false)]);
         assert_eq!([verdict(200, 0), verdict(0, 3)], [None, None]);
     }

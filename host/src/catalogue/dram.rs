@@ -43,7 +43,8 @@ const REACH: Declaration = Declaration {
 const MISS_COST: Declaration = Declaration {
     unit: Unit::Cycles,
     meaning: "The extra time of a load that misses this TLB and hits in the next.",
-    method: "The rise in the latency of a chain that overflows the TLB. It is the median over SMs.",
+    method: "The rise in the latency of a chain that overflows the TLB. It is the median over SMs, or over \
+             those of the nearer side if the SMs fall into two groups.",
     advice: "Add it to the latency of each random access beyond the reach.",
     rule: Rule::over_sms(40.0),
     ..PAGE
@@ -144,6 +145,13 @@ facts! {
     LATER_TLB_PAGE = "tlb.l{N}.page" like PAGE { label: "A later TLB's page" }
     LATER_TLB_REACH = "tlb.l{N}.reach" like REACH { label: "A later TLB's reach" }
     LATER_TLB_MISS_COST = "tlb.l{N}.miss_cost" like MISS_COST { label: "The cost of missing a later TLB" }
+    TLB_FAR_MISS_COST = "tlb.l{N}.far_miss_cost" like MISS_COST {
+        label: "The cost of missing a TLB, from the far side",
+        meaning: "The same as miss_cost, for the SMs that are far from what serves the miss. It appears only where SMs \
+                  fall into two groups.",
+        method: "The rise in the latency of a chain that overflows the TLB. It is the median over the slower group.",
+        advice: "A gather over more than the reach pays this on about half of the SMs.",
+    }
     NEXT_REACH = "tlb.next_reach_at_least" like REACH {
         label: "The least reach of the next TLB",
         meaning: "A lower bound: no further TLB is missed within this much memory.",

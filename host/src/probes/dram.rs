@@ -13,7 +13,7 @@ use crate::{Error, Result};
 /// The facts of [`sides`].
 pub const SIDES: &[&catalogue::Declaration] = &[catalogue::dram::NEAR_LATENCY, catalogue::dram::FAR_LATENCY];
 /// The series of the two kinds of load.
-pub const MODES: &str = "dram.modes";
+const MODES: &str = "dram.modes";
 /// Runs from several SMs, each short enough to fit between the turns of another program.
 const RUNS: usize = 8;
 /// Of first reads, more than this share miss.

@@ -22,6 +22,11 @@ pub struct Scope<'a> {
     pub effort: u32,
 }
 
+/// The id of the series that has a fact's value from each SM.
+pub(super) fn by_sm(fact: impl AsRef<str>) -> String {
+    format!("{}_by_sm", fact.as_ref())
+}
+
 impl<'a> Scope<'a> {
     /// A scope with the default effort.
     pub fn new(backend: &'a mut dyn Backend, gpu: Option<&'a Gpu>, run: &'a mut Run) -> Self {
@@ -104,8 +109,7 @@ impl<'a> Scope<'a> {
         (0..count).map(|pick| sms[pick * sms.len() / count]).collect()
     }
 
-    /// Measures on some SMs in turn, and answers with the median of their cycles. The series is the
-    /// fact's id with `_by_sm` after it.
+    /// Measures on some SMs in turn, and answers with the median of their cycles. The series is [`by_sm`].
     pub(super) fn median_over_sms(
         &mut self,
         fact: impl AsRef<str>,
@@ -118,9 +122,8 @@ impl<'a> Scope<'a> {
         let stats =
             Stats::of(&rows.iter().map(|[_, cycles]| *cycles).collect::<Vec<_>>()).expect("there is an SM");
         let columns = [("sm", Unit::None), ("time", Unit::Cycles)];
-        self.run
-            .add_series(format!("{id}_by_sm"), Series::new(format!("{id}, from some SMs"), columns, rows));
-        Ok((stats, Answer::sampled(stats, self.center).from_series(format!("{id}_by_sm"))))
+        self.run.add_series(by_sm(id), Series::new(format!("{id}, from some SMs"), columns, rows));
+        Ok((stats, Answer::sampled(stats, self.center).from_series(by_sm(id))))
     }
 
     /// Gives each unknown fact that names no series the last one that was recorded for its topic.

@@ -31,10 +31,17 @@ pub const STAIRCASES: &[Staircase] = &[
         series: "icache.sweep",
         marks: &[(constant::CODE_L1_SIZE, "L1"), (constant::CODE_L15_SIZE, "L1.5")],
     },
+    Staircase {
+        series: "tlb.sweep",
+        marks: &[(dram::TLB_REACH, "first TLB"), (dram::SECOND_TLB_REACH, "second TLB")],
+    },
 ];
 
+/// The series that shows the sides of L2 within a page.
+pub const PAGE_SIDES: &str = "l2.sides";
+
 /// Series whose facts are worked out from them, and so lie nowhere on their axes.
-pub const UNMARKED: &[&str] = &["const.l15.pressure", "l2.census", "l2.atomic.census", "l2.sides"];
+pub const UNMARKED: &[&str] = &["const.l15.pressure", "l2.census", "l2.atomic.census", PAGE_SIDES];
 
 /// The histograms of single loads that go with the headlines.
 pub const HISTOGRAMS: &[&str] = &["l2.atomic.hits", "dram.distribution", "dram.modes"];

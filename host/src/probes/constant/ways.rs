@@ -3,7 +3,7 @@
 //! Code shares it. So code fills a constant line's set to the brim, and then the chain grows until it has
 //! one more line in that set. The distance between the two lines is the size of a way.
 
-use std::collections::HashMap;
+use std::collections::hash_map::{Entry, HashMap};
 
 use super::caches;
 use crate::analysis::search;
@@ -16,12 +16,13 @@ use crate::report::{Answer, Series, Unit};
 use crate::{Error, Result};
 
 const SERIES: &str = "const.l15.sets";
-/// The lines that are tried, and how many of them must agree. The kernel's own code takes a way of some sets.
-const TARGETS: u64 = 6;
-const AGREEING: usize = 4;
+/// The most lines that are tried, and how many must give a distance. All those must agree.
+/// The kernel's own code takes a way of some sets.
+const TARGETS: u64 = 8;
+const AGREEING: usize = 3;
 
 /// Laps of code and chain. The first half of them push out what the cache held before.
-const LAPS: u32 = 12;
+const LAPS: u32 = 6;
 
 /// Tests which lines of a chain are still in L1.5 after some code has run.
 struct Bench {
@@ -40,19 +41,19 @@ impl Bench {
     fn stays(&mut self, scope: &mut Scope, target: u64, steps: u64, lines: u64) -> Result<bool> {
         let chain =
             Experiment { rival_code: steps * CODE_STEP, footprint: lines * self.line, ..self.level.chain };
-        if !self.seen.contains_key(&(steps, lines)) {
-            let cycles = scope.backend.run(chain.traced(LAPS))?.cycles;
-            self.seen.insert((steps, lines), cycles);
-        }
+        let cycles = match self.seen.entry((steps, lines)) {
+            Entry::Occupied(seen) => seen.into_mut(),
+            Entry::Vacant(new) => new.insert(scope.backend.run(chain.traced(LAPS))?.cycles),
+        };
         let (links, link) = (chain.link_count() as usize, (target * self.line / chain.stride) as usize);
-        let settled = self.seen[&(steps, lines)][link..].iter().step_by(links).skip(LAPS as usize / 2);
+        let settled = cycles[link..].iter().step_by(links).skip(LAPS as usize / 2);
         // One slow load may be an outlier.
         Ok(settled.filter(|&&cycles| cycles > self.level.threshold.ceiling).count() < 2)
     }
 
     /// The most code that a line stays beside, in steps, and the distance to the next line of its set.
     fn way(&mut self, scope: &mut Scope, target: u64) -> Result<(u64, u64)> {
-        let (least, most) = (self.least_lines(), MAX_CONSTANT / self.line);
+        let (least, most) = (self.least_lines(), MAX_CONSTANT / 2 / self.line + target);
         let beside_code = |steps: &[u64]| Ok(vec![self.stays(scope, target, steps[0], least)?]);
         let brim = search::last_passing::<Error>((0, MAX_CODE / CODE_STEP), 1, 1, beside_code)?;
         let beside_lines = |lines: &[u64]| Ok(vec![self.stays(scope, target, brim, lines[0])?]);
@@ -104,6 +105,9 @@ fn ways(scope: &mut Scope) -> Result<u64> {
     let targets = (bench.least_lines() / 2..bench.least_lines()).rev().take(TARGETS as usize);
     let (mut rows, mut doubt) = (Vec::new(), Error::Inconclusive("its sets do not agree".into()));
     for target in targets {
+        if rows.len() == AGREEING {
+            break;
+        }
         match bench.way(scope, target) {
             Ok((brim, way)) => rows.push([target * line, way, brim * CODE_STEP]),
             Err(Error::Inconclusive(cause)) => doubt = Error::Inconclusive(cause),

@@ -191,7 +191,9 @@ impl Search {
     /// Whether the target stays in the cache beside the kept lines and each count of the others.
     fn stays(&mut self, scope: &mut Scope, crowd: &Crowd, counts: &[u64]) -> Result<Vec<bool>> {
         let (Patience { settling, laps, misses }, margin) = (self.patience(), self.cache.margin);
-        let stays = |delays: &Vec<f64>| delays[settling as usize..].iter().filter(|&&delay| delay > margin).count() < misses;
+        let stays = |delays: &Vec<f64>| {
+            delays[settling as usize..].iter().filter(|&&delay| delay > margin).count() < misses
+        };
         Ok(self.trials(scope, crowd, counts, settling + laps)?.iter().map(stays).collect())
     }
 

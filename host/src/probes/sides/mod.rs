@@ -18,7 +18,7 @@ use crate::units::{KIB, MIB};
 use crate::{Error, Result};
 
 /// The series of one page's addresses.
-pub const PAGE_SERIES: &str = "l2.sides";
+const PAGE_SERIES: &str = "l2.sides";
 /// The driver's page. Only within one do virtual and physical addresses have the same bits.
 const PAGE: u64 = 2 * MIB;
 /// The distance between the addresses of that series.

@@ -66,7 +66,8 @@ impl Ruler {
             return Ok(None);
         }
         let cost = median(&tried.iter().map(|&link| delays[link]).collect::<Vec<_>>());
-        let others: Vec<u64> = (0..chain.len()).filter(|link| !tried.contains(link)).map(|link| chain[link]).collect();
+        let others: Vec<u64> =
+            (0..chain.len()).filter(|link| !tried.contains(link)).map(|link| chain[link]).collect();
         let mut distance = self.least_page;
         while distance <= stride {
             let timed = tried.iter().flat_map(|&link| [chain[link] ^ distance, chain[link]]).collect();
@@ -99,10 +100,12 @@ impl Ruler {
         let is_even = |delays: &[f64]| {
             let eighth = delays.len().div_ceil(8);
             delays.is_empty()
-                || (median(&delays[..eighth]) - median(&delays[delays.len() - eighth..])).abs() <= (EVEN.0 * cost).max(EVEN.1)
+                || (median(&delays[..eighth]) - median(&delays[delays.len() - eighth..])).abs()
+                    <= (EVEN.0 * cost).max(EVEN.1)
         };
         let is_one_level = is_even(&hits[(self.timed as usize).min(hits.len())..]) && is_even(&misses);
-        let is_clear = !hits.is_empty() && newest_kept as f64 >= NEWEST_KEPT * hits.len() as f64 && is_one_level;
+        let is_clear =
+            !hits.is_empty() && newest_kept as f64 >= NEWEST_KEPT * hits.len() as f64 && is_one_level;
         Ok(is_clear.then_some(hits.len() as u64))
     }
 }

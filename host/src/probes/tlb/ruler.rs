@@ -7,9 +7,11 @@ use crate::probes::Scope;
 
 /// The standard deviation that a mean latency is left with, in cycles.
 const PRECISION: f64 = 0.25;
-/// The loads that a short chain makes, and the least and the most laps of any.
-const LOADS: u64 = 4096;
-const LAPS: (u64, u64) = (5, 255);
+/// The timed loads that a short chain makes, and the least that a long one does.
+const LOADS: (u64, u64) = (1024, 64);
+/// The loads in all that make a chain a long one.
+const LONG: u64 = 4096;
+const MOST_LAPS: u64 = 255;
 /// Where a load falls between the SM's clock and L2's moves it by less than this many cycles.
 const BEAT: f64 = 16.0;
 
@@ -52,8 +54,10 @@ impl Ruler {
     /// The mean latency of the first links. A mean cancels the beat between the SM's clock and L2's, so
     /// each link's is taken, of the loads that are near its median.
     fn latency(&self, scope: &mut Scope, stride: u64, links: u64) -> Result<f64> {
-        let steady = ((self.jitter / PRECISION).powi(2) / self.timed as f64) as u64;
-        let laps = (LOADS / links).max(steady).clamp(LAPS.0, LAPS.1) * u64::from(scope.effort);
+        let steady = (self.jitter / PRECISION).powi(2) as u64;
+        let loads = LOADS.0.min(LONG * self.timed / links).max(LOADS.1).max(steady);
+        // It takes three for a link's median to pass over an outlier.
+        let laps = loads.div_ceil(self.timed).clamp(3, MOST_LAPS) * u64::from(scope.effort);
         let mut timed = self.links(stride, links);
         let touched = timed.split_off(self.timed as usize);
         // The first lap fills the caches.

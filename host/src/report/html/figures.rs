@@ -4,9 +4,9 @@ use indexmap::IndexMap;
 use maud::{Markup, html};
 
 use super::plot::{self, Mark};
-use super::{bars, heat};
+use super::{bars, heat, page_sides};
 use crate::catalogue::{self, topics};
-use crate::report::hierarchy::{HISTOGRAMS, STAIRCASES, UNMARKED};
+use crate::report::hierarchy::{HISTOGRAMS, PAGE_SIDES, STAIRCASES, UNMARKED};
 use crate::report::text::{self, brief, quantity};
 use crate::report::{Run, Series, Unit, Values};
 
@@ -70,7 +70,9 @@ impl<'a> Figures<'a> {
                 None if HISTOGRAMS.contains(&id.as_str()) => Place::Histograms,
                 None => Place::Evidence,
             };
-            let body = plot::draw(series, &marks(run, id)).unwrap_or_else(|| table(series));
+            let grid = (id == PAGE_SIDES).then(|| page_sides::draw(series)).flatten();
+            let place = if grid.is_some() { Place::Results } else { place };
+            let body = grid.or_else(|| plot::draw(series, &marks(run, id))).unwrap_or_else(|| table(series));
             add(Subject::Series(id), &series.title, place, Some(body));
             add(Subject::HeatBySm(id), &series.title, Place::Results, heat::by_sm(run, series));
         }

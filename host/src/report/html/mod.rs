@@ -4,6 +4,7 @@ mod bars;
 mod diagram;
 mod figures;
 mod heat;
+mod page_sides;
 mod plot;
 
 use std::io::{self, Write};
