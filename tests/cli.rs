@@ -203,7 +203,7 @@ fn a_model_file_is_mapped_and_says_that_it_is_simulated() {
 #[test]
 fn only_runs_the_groups_named_and_what_they_need() {
     let run = report("map --device model --only tlb").runs.remove(0);
-    assert_eq!(run.timings.keys().collect::<Vec<_>>(), ["l2", "dram", "tlb"]);
+    assert_eq!(run.timings.keys().collect::<Vec<_>>(), ["l2", "tlb"]);
     assert_fails(&mut command("--device model --only l3"), 2, "possible values");
 }
 

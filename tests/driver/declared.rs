@@ -21,7 +21,7 @@ const RUNS: &[(&str, &[(&str, &str)])] = &[
     ("constant bandwidth --device model", &[]),
     ("chase --device model --footprint 4KiB --loads 100", &[]),
     ("chase --sweep 1KiB..4MiB --loads 100", &[COPIER]),
-    ("--only tlb --device model:../tests/model/cases/second-tlb-with-outliers.toml", &[]),
+    ("--only tlb --device model:h100", &[]),
     ("constant sharing --device model:../tests/model/cases/random-const-l1-in-noise.toml", &[]),
     ("chase --device model:t4 --footprint 1KiB --loads 100000", &[]),
     ("constant latency --device model:t4 --preset l1 --step 512 --samples 200", &[]),

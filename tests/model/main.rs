@@ -53,7 +53,10 @@ fn awkward_files_give_the_right_values() {
 #[test]
 fn a_tlb_that_reaches_less_far_than_l2_does_not_spoil_its_size() {
     for (card_limits, miss_cost) in [(false, 60.0), (true, 60.0), (false, 400.0), (true, 400.0)] {
-        let tlb = Tlbs { l1: Some(Tlb { page: 64 * KIB, reach: MIB, ways: None, miss_cost }), l2: None };
+        let tlb = Tlbs {
+            l1: Some(Tlb { page: 64 * KIB, reach: MIB, ways: None, far_miss_cost: None, miss_cost }),
+            l2: None,
+        };
         let ids: &[&str] = if miss_cost < 100.0 { &["l2.size", "l2.size_per_sm"] } else { &["l2.latency"] };
         assert_gives(&Spec { card_limits, tlb, ..Spec::built_in() }, &["l2"], ids);
     }
@@ -157,12 +160,14 @@ fn the_built_in_model_comes_back_whole() {
 
 #[test]
 fn code_sizes_a_constant_cache_that_no_chain_can_fill() {
-    for size in [64 * KIB, 66 * KIB, 72 * KIB, 120 * KIB] {
+    // Code comes in steps of 2 KiB, so it shows only a way that is a multiple of that.
+    for (size, ways) in [(64, Some(8.0)), (66, None), (72, None), (96, Some(8.0)), (120, None)] {
+        let size = size * KIB;
         let mut spec = Spec::built_in();
         (spec.constant.as_mut().unwrap().l15.size, spec.icache.as_mut().unwrap().l15.size) = (size, size);
         let run = mapped(&spec, &["const"]);
         let found = ["size", "line", "ways", "count"].map(|name| run.value(format!("const.l15.{name}")));
-        assert_eq!(found, [Some(size as f64), Some(256.0), None, Some(3.0)]);
+        assert_eq!(found, [Some(size as f64), Some(256.0), ways, Some(3.0)]);
     }
 }
 
@@ -183,6 +188,7 @@ fn each_tlb_that_is_reported_is_real_and_the_bound_holds() {
         let random = &mut Pcg64Mcg::seed_from_u64(seed);
         let mut tlb = |page: u64, entries: std::ops::Range<u64>, miss_cost| Tlb {
             ways: None,
+            far_miss_cost: None,
             page,
             reach: page * random.random_range(entries),
             miss_cost,
@@ -199,7 +205,13 @@ fn each_tlb_that_is_reported_is_real_and_the_bound_holds() {
         let found = |level: usize| {
             let [page, reach, cost] =
                 ["page", "reach", "miss_cost"].map(|name| run.value(format!("tlb.l{level}.{name}")));
-            Some(Tlb { page: page? as u64, reach: reach? as u64, ways: None, miss_cost: cost? })
+            Some(Tlb {
+                page: page? as u64,
+                reach: reach? as u64,
+                ways: None,
+                far_miss_cost: None,
+                miss_cost: cost?,
+            })
         };
         let found: Vec<_> = (1..).map_while(found).collect();
         let is_right = |(found, real): (&Tlb, Tlb)| {
@@ -229,7 +241,8 @@ fn the_tlbs_need_little_memory_and_the_second_needs_virtual_memory() {
 #[test]
 fn a_tlb_is_not_taken_for_a_set_of_l2() {
     let mut spec = Spec { card_limits: true, ..Spec::built_in() };
-    spec.tlb.l1 = Some(Tlb { page: 64 * KIB, reach: 6 * 64 * KIB, ways: None, miss_cost: 400.0 });
+    spec.tlb.l1 =
+        Some(Tlb { page: 64 * KIB, reach: 6 * 64 * KIB, ways: None, far_miss_cost: None, miss_cost: 400.0 });
     assert_ne!(assert_gives(&spec, &["l2"], &[]).value("l2.ways"), Some(6.0));
 }
 

@@ -14,7 +14,16 @@ pub fn profile(name: &str) -> Spec {
 
 /// Whether a fact that a profile only implies must be measured too.
 fn is_headline((id, truth): &(String, f64)) -> bool {
-    let ends = [".ways", ".is_lru", ".side_mask", ".page", ".reach", "dram.near_latency", "dram.far_latency"];
+    let ends = [
+        ".ways",
+        ".is_lru",
+        ".side_mask",
+        ".page",
+        ".reach",
+        ".far_miss_cost",
+        "dram.near_latency",
+        "dram.far_latency",
+    ];
     ends.iter().any(|end| id.ends_with(end)) && !truth.is_nan()
 }
 

@@ -91,6 +91,7 @@ pub fn implied(spec: &Spec) -> Vec<(String, f64)> {
         add(&format!("tlb.l{level}.page"), tlb.map(|tlb| tlb.page as f64));
         add(&format!("tlb.l{level}.reach"), tlb.map(|tlb| tlb.reach as f64));
         add(&format!("tlb.l{level}.miss_cost"), tlb.map(|tlb| tlb.miss_cost));
+        add(&format!("tlb.l{level}.far_miss_cost"), tlb.and_then(|tlb| tlb.far_miss_cost));
     }
     facts
 }

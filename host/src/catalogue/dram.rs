@@ -141,9 +141,8 @@ facts! {
         label: "The cost of missing the first TLB",
         summary: InSummary::Phrase(SummaryLine::Tlb, "# a miss"),
     }
-    SECOND_TLB_REACH = "tlb.l2.reach" like REACH { label: "The second TLB's reach", summary: InSummary::Phrase(SummaryLine::Tlb, "then #") }
     LATER_TLB_PAGE = "tlb.l{N}.page" like PAGE { label: "A later TLB's page" }
-    LATER_TLB_REACH = "tlb.l{N}.reach" like REACH { label: "A later TLB's reach" }
+    LATER_TLB_REACH = "tlb.l{N}.reach" like REACH { label: "A later TLB's reach", summary: InSummary::Phrase(SummaryLine::Tlb, "then #") }
     LATER_TLB_MISS_COST = "tlb.l{N}.miss_cost" like MISS_COST { label: "The cost of missing a later TLB" }
     TLB_FAR_MISS_COST = "tlb.l{N}.far_miss_cost" like MISS_COST {
         label: "The cost of missing a TLB, from the far side",

@@ -47,7 +47,7 @@ impl Cache {
     }
 
     /// A TLB is a cache whose lines are pages. Its `latency` is the cost of a miss.
-    pub fn tlb(Tlb { page, reach, ways, miss_cost }: Tlb) -> Self {
+    pub fn tlb(Tlb { page, reach, ways, miss_cost, far_miss_cost }: Tlb) -> Self {
         Self::new(CacheSpec {
             size: reach,
             line: page,
@@ -55,6 +55,7 @@ impl Cache {
             ways: ways.unwrap_or(reach / page),
             hash: ways.map(|_| Hash::Xor),
             latency: miss_cost,
+            far_latency: far_miss_cost,
             ..CacheSpec::default()
         })
     }

@@ -117,8 +117,9 @@ impl Memory {
         if uses_l1(load) && self.l1.access(address) {
             return self.l1.spec.latency;
         }
+        let cost = |tlb: &CacheSpec| tlb.far_latency.filter(|_| self.own != 0).unwrap_or(tlb.latency);
         let translation: f64 =
-            self.tlbs.iter_mut().map_while(|tlb| (!tlb.access(address)).then_some(tlb.spec.latency)).sum();
+            self.tlbs.iter_mut().map_while(|tlb| (!tlb.access(address)).then_some(cost(&tlb.spec))).sum();
         let address = address & self.physical;
         translation + self.way_to_slice(address) + self.beyond_l1(load, address)
     }

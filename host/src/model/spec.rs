@@ -131,7 +131,7 @@ tables! {
     /// One instruction cache.
     CodeCache { #[serde(deserialize_with = "size")] size: u64, miss_cost: f64, }
     /// One TLB, which is LRU. It is fully associative unless it has `ways`.
-    Tlb { #[serde(deserialize_with = "size")] page: u64, #[serde(deserialize_with = "size")] reach: u64, ways: Option<u64>, miss_cost: f64, }
+    Tlb { #[serde(deserialize_with = "size")] page: u64, #[serde(deserialize_with = "size")] reach: u64, ways: Option<u64>, miss_cost: f64, far_miss_cost: Option<f64>, }
     /// The TLBs.
     #[derive(Default)]
     Tlbs { l1: Option<Tlb>, l2: Option<Tlb>, }

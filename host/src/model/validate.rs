@@ -35,7 +35,9 @@ impl Spec {
         self.validate_constants_and_code()?;
         self.validate_shared()?;
         self.validate_surroundings()?;
-        for Tlb { page, reach, ways, miss_cost } in [self.tlb.l1, self.tlb.l2].into_iter().flatten() {
+        for Tlb { page, reach, ways, miss_cost, far_miss_cost } in
+            [self.tlb.l1, self.tlb.l2].into_iter().flatten()
+        {
             require!(
                 page.is_power_of_two() && page >= 4 * KIB,
                 "a tlb's page must be a power of two from 4 KiB"
@@ -49,6 +51,7 @@ impl Spec {
                 "a tlb's ways must divide its pages"
             );
             require_from(1.0, "a tlb's miss_cost", miss_cost)?;
+            require_from(miss_cost, "a tlb's far_miss_cost", far_miss_cost.unwrap_or(miss_cost))?;
         }
         Ok(())
     }

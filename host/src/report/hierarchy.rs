@@ -1,6 +1,6 @@
 //! Which series show a memory system at a glance. The summary and the page both draw them.
 
-use super::Run;
+use super::{Fact, Run};
 use crate::catalogue::{self, Declaration, InSummary, SummaryColumn, constant, dram, l1, l2};
 
 /// A sweep across several levels, and the facts that its steps should agree with.
@@ -33,7 +33,7 @@ pub const STAIRCASES: &[Staircase] = &[
     },
     Staircase {
         series: "tlb.sweep",
-        marks: &[(dram::TLB_REACH, "first TLB"), (dram::SECOND_TLB_REACH, "second TLB")],
+        marks: &[(dram::TLB_REACH, "first TLB"), (dram::LATER_TLB_REACH, "second TLB")],
     },
 ];
 
@@ -45,6 +45,13 @@ pub const UNMARKED: &[&str] = &["const.l15.pressure", "l2.census", "l2.atomic.ce
 
 /// The histograms of single loads that go with the headlines.
 pub const HISTOGRAMS: &[&str] = &["l2.atomic.hits", "dram.distribution", "dram.modes"];
+
+/// A run's fact of this declaration, which for a family is its first member.
+pub fn first_fact<'a>(run: &'a Run, declared: &Declaration) -> Option<&'a Fact> {
+    let is_member =
+        |id: &str| declared.covers(id) && catalogue::find(id).is_some_and(|own| own.id == declared.id);
+    run.facts.iter().find(|(id, _)| is_member(id)).map(|(_, fact)| fact)
+}
 
 /// Whether a run measured the size or the latency of any level.
 pub fn is_mapped(run: &Run) -> bool {

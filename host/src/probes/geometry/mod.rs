@@ -92,14 +92,23 @@ impl Level {
         };
         match edge {
             Some(edge) if edge.ways.is_ok() => Ok((line.bytes, edge)),
-            Some(edge) => Ok((line.certain()?, edge)),
-            None => {
+            Some(edge) if self.chain.load != Load::Cg => Ok((line.certain()?, edge)),
+            traced => {
                 let line = line.certain()?;
                 doubt_unless!(
                     self.threshold.repeats == 1,
                     "the next level is too nearly as fast to tell them apart"
                 );
-                Ok((line, self.census(scope, line, rough)?))
+                let census = self.census(scope, line, rough)?;
+                // Where L2's sides share out the sets, some can overflow while others have room. So a trace
+                // proves only the least that it holds.
+                Ok((
+                    line,
+                    match traced.filter(|traced| census.allows(traced.size)) {
+                        Some(traced) => Edge { high: census.high.max(traced.high), ..traced },
+                        None => census,
+                    },
+                ))
             }
         }
     }

@@ -21,9 +21,24 @@ const SPARE_SEARCHES: usize = 7;
 /// Groups of lines, each one more than a set holds.
 type Groups = Vec<Vec<u64>>;
 
+/// L1, as `load` sees it.
+fn through_l1(scope: &mut Scope, facts: &CacheFacts, load: Load) -> Result<Subject> {
+    // Not from `l1.miss_penalty`, which another program's copies leave unknown.
+    let step = super::l2::level(scope)?.hits.latency.mean - scope.known(l1::LATENCY)?;
+    Subject::new(scope, Region::Pool, load, scope.size_and_line(facts).ok())?.before_next_level(step)
+}
+
+fn constant_l1(scope: &mut Scope) -> Result<Subject> {
+    let (shape, step) = (
+        scope.size_and_line(constant::L1)?,
+        scope.known(constant::L15_LATENCY)? - scope.known(constant::L1_LATENCY)?,
+    );
+    Subject::new(scope, Region::Constant, Load::Ca, Some(shape))?.before_next_level(step)
+}
+
 /// Records L1's ways and policy.
 pub fn of_l1(scope: &mut Scope) -> Result<()> {
-    let cache = Subject::new(scope, Region::Pool, Load::Ca, scope.size_and_line(l1::CACHE).ok());
+    let cache = through_l1(scope, l1::CACHE, Load::Ca);
     record(scope, l1::CACHE, Some(l1::IS_LRU), cache, Groups::new());
     Ok(())
 }
@@ -31,7 +46,7 @@ pub fn of_l1(scope: &mut Scope) -> Result<()> {
 /// Records the ways of the read-only and texture paths. L1's own groups are tried first.
 pub fn of_paths(scope: &mut Scope) -> Result<()> {
     for (facts, load) in [(l1::READ_ONLY_CACHE, Load::Nc), (l1::TEXTURE_CACHE, Load::Texture)] {
-        let cache = Subject::new(scope, Region::Pool, load, scope.size_and_line(facts).ok());
+        let cache = through_l1(scope, facts, load);
         record(scope, facts, None, cache, recorded_groups(scope, l1::CACHE).unwrap_or_default());
     }
     Ok(())
@@ -48,8 +63,7 @@ pub fn of_l2(scope: &mut Scope) -> Result<()> {
 
 /// Records the constant L1's ways and policy.
 pub fn of_constant_l1(scope: &mut Scope) -> Result<()> {
-    let shape = scope.size_and_line(constant::L1);
-    let cache = shape.and_then(|shape| Subject::new(scope, Region::Constant, Load::Ca, Some(shape)));
+    let cache = constant_l1(scope);
     record(scope, constant::L1, Some(constant::L1_IS_LRU), cache, Groups::new());
     Ok(())
 }

@@ -8,6 +8,7 @@ use rand_pcg::Pcg64Mcg;
 
 use crate::Result;
 use crate::analysis::{Hits, Laps};
+use crate::error::doubt_unless;
 use crate::experiment::{List, Load, Region};
 use crate::probes::Scope;
 
@@ -72,6 +73,16 @@ impl Subject {
             hit,
             hits_in_l2: HashMap::new(),
         })
+    }
+
+    /// Checks that the next level, which is `step` cycles slower, will not pass for this one. The search would
+    /// then find the sets of that.
+    pub fn before_next_level(self, step: f64) -> Result<Self> {
+        doubt_unless!(
+            step > (SURE_MARGINS + 1.0) * self.margin,
+            "the next level is too nearly as fast to tell single loads apart"
+        );
+        Ok(self)
     }
 
     /// Whether it is L2. Its lines are too many for a list, and some are nearer than others.

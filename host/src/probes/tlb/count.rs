@@ -40,7 +40,9 @@ impl Ruler {
             if last.replace(entries) == Some(entries) {
                 return Ok(Some(Tlb { page, entries, overflowed_by: longest }));
             }
-            pages = if 4 * pages > 7 * entries { entries + entries / 2 } else { 2 * entries };
+            // The pages that a nearer level holds never reach this one, so they do not help to overfill it.
+            let extra = (entries / 2).max(self.timed);
+            pages = entries + if 2 * pages > 2 * entries + 3 * extra { extra } else { 2 * extra };
         }
         Ok(None)
     }

@@ -49,14 +49,10 @@ struct Tlb {
 /// The page, the reach and the cost of a miss of the TLB at this level, from 1.
 fn facts_of(level: usize) -> [Id; 3] {
     use catalogue::dram::{
-        LATER_TLB_MISS_COST, LATER_TLB_PAGE, LATER_TLB_REACH, SECOND_TLB_REACH, TLB_MISS_COST, TLB_PAGE,
-        TLB_REACH,
+        LATER_TLB_MISS_COST, LATER_TLB_PAGE, LATER_TLB_REACH, TLB_MISS_COST, TLB_PAGE, TLB_REACH,
     };
     match level {
         1 => [TLB_PAGE, TLB_REACH, TLB_MISS_COST].map(Id::from),
-        2 => {
-            [LATER_TLB_PAGE.member(&[&level]), SECOND_TLB_REACH.into(), LATER_TLB_MISS_COST.member(&[&level])]
-        }
         _ => [LATER_TLB_PAGE, LATER_TLB_REACH, LATER_TLB_MISS_COST].map(|family| family.member(&[&level])),
     }
 }
@@ -156,7 +152,7 @@ fn level(scope: &mut Scope, ruler: &Ruler, stride: u64, links: u64, excess: f64)
     }
     // Where there is a step, those checks are better: they notice a second level that is close behind.
     if let Some(Tlb { page, entries, .. }) = counted
-        && (Ruler { timed: entries, ..*ruler }).excess(scope, page, entries + 1)? < ruler.noise()
+        && (Ruler { timed: entries, ..*ruler }).excess(scope, page, entries + 1)? < NOTICEABLE
     {
         return Ok(counted);
     }

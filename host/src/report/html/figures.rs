@@ -6,9 +6,9 @@ use maud::{Markup, html};
 use super::plot::{self, Mark};
 use super::{bars, heat, page_sides};
 use crate::catalogue::{self, topics};
-use crate::report::hierarchy::{HISTOGRAMS, PAGE_SIDES, STAIRCASES, UNMARKED};
+use crate::report::hierarchy::{HISTOGRAMS, PAGE_SIDES, STAIRCASES, UNMARKED, first_fact};
 use crate::report::text::{self, brief, quantity};
-use crate::report::{Run, Series, Unit, Values};
+use crate::report::{Fact, Run, Series, Unit, Values};
 
 /// The units whose facts are set side by side, with each chart's title and place.
 const CHARTS: [(Unit, &str, Place); 4] = [
@@ -153,13 +153,16 @@ impl<'a> Figures<'a> {
 
 /// The facts that were read from a series, or that its steps should agree with.
 fn marks(run: &Run, series: &str) -> Vec<Mark> {
-    let mark = |id: &str, name: &str| {
-        let fact = run.facts.get(id)?;
+    let mark = |fact: &Fact, name: &str| {
         let (value, unit) = (fact.value?.0, text::unit(fact));
         Some(Mark { label: format!("{name} {}", brief(value, unit)), value, unit })
     };
     if let Some(staircase) = STAIRCASES.iter().find(|staircase| staircase.series == series) {
-        return staircase.marks.iter().filter_map(|(fact, name)| mark(fact.id, name)).collect();
+        return staircase
+            .marks
+            .iter()
+            .filter_map(|(fact, name)| mark(first_fact(run, fact)?, name))
+            .collect();
     }
     if UNMARKED.contains(&series) {
         return Vec::new();
@@ -169,7 +172,7 @@ fn marks(run: &Run, series: &str) -> Vec<Mark> {
         .facts
         .iter()
         .filter(|(_, it)| it.series.as_deref() == Some(series) && text::unit(it) != Unit::None);
-    own.filter_map(|(id, _)| mark(id, &id.rsplit('.').next()?.replace('_', " "))).collect()
+    own.filter_map(|(id, fact)| mark(fact, &id.rsplit('.').next()?.replace('_', " "))).collect()
 }
 
 /// A series that cannot be plotted.

@@ -2,6 +2,7 @@
 
 use super::table::{columns, figures, paragraph};
 use crate::catalogue::{self, InSummary, SummaryColumn, SummaryLine, Topic, topics};
+use crate::report::hierarchy::first_fact;
 use crate::report::text::{brief, rounded, unit};
 use crate::report::{Fact, Run, Status, Unit};
 
@@ -40,8 +41,7 @@ pub fn hierarchy(run: &Run) -> String {
 fn phrases(run: &Run, line: SummaryLine) -> Vec<String> {
     let on_line = |declared: &catalogue::Declaration| {
         let InSummary::Phrase(own, text) = declared.summary else { return None };
-        run.facts
-            .get(declared.id)
+        first_fact(run, declared)
             .filter(|fact| own == line && fact.status != Status::Skipped)
             .map(|fact| (text, fact))
     };
