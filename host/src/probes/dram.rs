@@ -1,7 +1,7 @@
 //! How long does a load take that no cache serves, and what lies on the way there?
 
 use super::geometry::Level;
-use super::{SILENT, Scope, chase, l2};
+use super::{SILENT, Scope, chase, l2, sides};
 use crate::analysis::{Stats, groups, median, typical};
 use crate::catalogue;
 use crate::error::doubt_unless;
@@ -19,20 +19,40 @@ const RUNS: usize = 8;
 /// Of first reads, more than this share miss.
 const MISSING: f64 = 0.98;
 
-/// L2's level, and a chain of so many links whose loads are all first reads.
-fn first_reads(scope: &mut Scope, links: u64) -> Result<(Level, Experiment)> {
+/// L2's level, and a chain of so many links whose loads are all first reads. If there is none, the `facts` say why.
+fn first_reads(
+    scope: &mut Scope,
+    links: u64,
+    facts: &[&'static catalogue::Declaration],
+) -> Result<(Level, Experiment)> {
     let mut l2 = l2::level(scope)?;
-    let fetch = l2.fetch(scope)?;
+    let fetch = l2.fetch(scope).inspect_err(|doubt| {
+        facts.iter().for_each(|fact| scope.record_from(fact, Err(doubt.clone()), "l2.cold"));
+    })?;
     let stride = fetch.max(Experiment::default().stride);
     // Scattering keeps the stride from picking one partition.
-    let chain = Experiment { warm: Warm::Cold, scatter: fetch as u32, ..l2.spanning(stride * links, stride) };
+    let over = |stride| Experiment {
+        warm: Warm::Cold,
+        scatter: fetch as u32,
+        ..l2.spanning(stride * links, stride)
+    };
+    let (dense, wide) = (over(stride), over((sides::PAGE / links).max(stride)));
+    // A dense chain meets the fewest pages. But if the sides take turns only seldom, it may lie on one of them.
+    let mut has_two_sides =
+        |chain| atomics(scope, chain).map(|latencies| groups::divide(&latencies).is_some());
+    let chain = if !has_two_sides(dense)? && has_two_sides(wide)? { wide } else { dense };
     Ok((l2, chain))
+}
+
+/// The latency of an atomic at each link.
+fn atomics(scope: &mut Scope, chain: Experiment) -> Result<Vec<f64>> {
+    Ok(scope.laps(Experiment { load: Load::Atomic, warm: Warm::Steady, ..chain }, 3)?.latencies())
 }
 
 /// Records the latency of first reads, which miss whatever the size of L2.
 pub fn probe(scope: &mut Scope) -> Result<()> {
     const DISTRIBUTION: &str = "dram.distribution";
-    let (l2, chain) = first_reads(scope, 2 * KIB)?;
+    let (l2, chain) = first_reads(scope, 2 * KIB, &[catalogue::dram::LATENCY])?;
     let mut cycles = Vec::new();
     for sm in scope.some_sms(RUNS).into_iter().cycle().take(RUNS * scope.effort as usize) {
         cycles.extend(scope.laps(Experiment { sm: Some(sm), ..chain }, 1)?.cycles());
@@ -49,7 +69,7 @@ pub fn probe(scope: &mut Scope) -> Result<()> {
 /// Records the median of first reads behind the SM's own partition of L2, and of those behind another.
 pub fn sides(scope: &mut Scope) -> Result<()> {
     let partitions = scope.known_size(catalogue::l2::PARTITIONS)?;
-    let (l2, chain) = first_reads(scope, 512)?;
+    let (l2, chain) = first_reads(scope, 512, SIDES)?;
     let (mut loads, mut medians) = ([Vec::new(), Vec::new()], [Vec::new(), Vec::new()]);
     for sm in scope.some_sms(RUNS).into_iter().cycle().take(RUNS * scope.effort as usize) {
         let chain = Experiment { sm: Some(sm), ..chain };
@@ -59,8 +79,7 @@ pub fn sides(scope: &mut Scope) -> Result<()> {
             "L2 served loads that it should not have held"
         );
         // The two kinds overlap, so each load's side is that of an atomic at its address.
-        let atomics =
-            scope.laps(Experiment { load: Load::Atomic, warm: Warm::Steady, ..chain }, 3)?.latencies();
+        let atomics = atomics(scope, chain)?;
         let limit = if partitions == 1 { Some(f64::INFINITY) } else { groups::divide(&atomics) };
         let limit =
             limit.ok_or_else(|| Error::Inconclusive("atomics do not fall into near and far".into()))?;

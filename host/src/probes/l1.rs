@@ -39,7 +39,7 @@ pub fn measure(
     // A path's own stages are in its hits and its misses alike, so L2 is set beside the ordinary path.
     let ordinary =
         if load == Load::Ca { Ok(level.hits.latency.mean) } else { scope.known(catalogue::l1::LATENCY) };
-    let step = l2.and_then(|l2| Ok(l2.hits.latency.mean - ordinary?));
+    let step = l2.clone().and_then(|l2| Ok(l2.hits.latency.mean - ordinary?));
     let geometry = match &step {
         Ok(step) if !level.hits.is_slower(level.hits.latency.mean + step) => {
             Geometry::unknown(Error::Inconclusive("L2 is too nearly as fast to tell them apart".into()))
@@ -47,6 +47,8 @@ pub fn measure(
         _ => level.measure(scope),
     };
     level.record(scope, cache, geometry);
+    // If L2 did not hold its own short chain, no first read would be slower, and the step would be a miss's.
+    let step = l2.and_then(|mut l2| l2.fetch(scope)).and(step);
     let answer = miss_penalty(scope, cache, &level, step);
     level.record_fact(scope, penalty, answer, "edge");
     Ok(())

@@ -113,7 +113,11 @@ impl Census<'_> {
     fn judge(&mut self, scope: &mut Scope, rough: u64) -> Result<Judge> {
         const LEAST_CONTRAST: f64 = 0.25;
         let least_cost = self.level.miss - self.level.hits.latency.mean;
-        let chain = self.level.spanning(rough.div_ceil(8), self.stride);
+        // Spreading its links gives it the same mix of near and far addresses as a long chain has.
+        let chain = Experiment {
+            scatter: self.stride as u32,
+            ..self.level.spanning(rough.div_ceil(2), 4 * self.stride)
+        };
         let chain = Experiment { windows: chain.link_count().min(SAMPLED), ..chain };
         let mut learn = |samples| {
             let [hits, misses] = [Warm::Walked, Warm::Cold]

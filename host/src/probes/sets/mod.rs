@@ -3,7 +3,7 @@
 mod search;
 mod subject;
 
-use self::search::Search;
+use self::search::{Group, Search};
 use self::subject::Subject;
 use super::Scope;
 use crate::analysis::reuse::{self, Tally};
@@ -18,8 +18,8 @@ const AGREEING: usize = 3;
 /// The searches that may fail, or find a set that another line has a way of.
 const SPARE_SEARCHES: usize = 7;
 
-/// Groups of lines, each one more than a set holds.
-type Groups = Vec<Vec<u64>>;
+/// The lines of some groups that are worth trying before any search.
+type Hints = Vec<Vec<u64>>;
 
 /// L1, as `load` sees it.
 fn through_l1(scope: &mut Scope, facts: &CacheFacts, load: Load) -> Result<Subject> {
@@ -39,7 +39,7 @@ fn constant_l1(scope: &mut Scope) -> Result<Subject> {
 /// Records L1's ways and policy.
 pub fn of_l1(scope: &mut Scope) -> Result<()> {
     let cache = through_l1(scope, l1::CACHE, Load::Ca);
-    record(scope, l1::CACHE, Some(l1::IS_LRU), cache, Groups::new());
+    record(scope, l1::CACHE, Some(l1::IS_LRU), cache, Hints::new());
     Ok(())
 }
 
@@ -57,14 +57,14 @@ pub fn of_l2(scope: &mut Scope) -> Result<()> {
     let size = scope.known_size(l2::SIZE).or_else(|doubt| scope.backend.limits().l2.ok_or(doubt));
     let shape = size.and_then(|size| Ok((size, scope.known_size(l2::LINE)?)));
     let cache = shape.and_then(|shape| Subject::new(scope, Region::Pool, Load::Atomic, Some(shape)));
-    record(scope, l2::CACHE, Some(l2::IS_LRU), cache, Groups::new());
+    record(scope, l2::CACHE, Some(l2::IS_LRU), cache, Hints::new());
     Ok(())
 }
 
 /// Records the constant L1's ways and policy.
 pub fn of_constant_l1(scope: &mut Scope) -> Result<()> {
     let cache = constant_l1(scope);
-    record(scope, constant::L1, Some(constant::L1_IS_LRU), cache, Groups::new());
+    record(scope, constant::L1, Some(constant::L1_IS_LRU), cache, Hints::new());
     Ok(())
 }
 
@@ -77,14 +77,14 @@ fn record(
     facts: &CacheFacts,
     is_lru: Option<&'static Declaration>,
     cache: Result<Subject>,
-    likely: Groups,
+    hints: Hints,
 ) {
     let (id, from_pattern) = (facts.topic.prefix, scope.run.value(facts.ways));
     let found = cache.map(Search::new).and_then(|mut search| {
-        let groups = agreeing_groups(scope, id, &mut search, likely)?;
+        let groups = agreeing_groups(scope, id, &mut search, hints)?;
         Ok((search.cache, groups))
     });
-    let ways = found.as_ref().map(|(_, groups)| groups[0].len() as u64 - 1).map_err(Error::clone);
+    let ways = found.as_ref().map(|(_, groups)| groups[0].lines.len() as u64 - 1).map_err(Error::clone);
     match (ways, from_pattern) {
         (
             Err(Error::Inconclusive(_) | Error::Unsupported(_) | Error::Disturbed | Error::Interrupted),
@@ -108,7 +108,7 @@ fn groups_id(cache: &str) -> String {
 }
 
 /// The groups that an earlier probe found in a cache.
-fn recorded_groups(scope: &Scope, cache: &CacheFacts) -> Option<Groups> {
+fn recorded_groups(scope: &Scope, cache: &CacheFacts) -> Option<Hints> {
     let series = scope.run.series.get(&groups_id(cache.topic.prefix))?;
     let rows: Vec<(f64, f64)> = series.numbers("set")?.into_iter().zip(series.numbers("offset")?).collect();
     Some(rows.chunk_by(|a, b| a.0 == b.0).map(|rows| rows.iter().map(|row| row.1 as u64).collect()).collect())
@@ -116,18 +116,18 @@ fn recorded_groups(scope: &Scope, cache: &CacheFacts) -> Option<Groups> {
 
 /// Searches until several groups have the same size, and none is larger. One may be smaller: a line that
 /// the GPU keeps for itself can take a way, but nothing adds one.
-fn agreeing_groups(scope: &mut Scope, id: &str, search: &mut Search, likely: Groups) -> Result<Groups> {
-    let (mut groups, mut likely) = (Groups::new(), likely.into_iter());
+fn agreeing_groups(scope: &mut Scope, id: &str, search: &mut Search, hints: Hints) -> Result<Vec<Group>> {
+    let (mut groups, mut hints) = (Vec::new(), hints.into_iter());
     let mut doubt = Error::Inconclusive("its sets do not all hold the same number of lines".into());
-    let largest = |groups: &Groups| {
-        let most = groups.iter().map(Vec::len).max();
-        groups.iter().filter(|group| Some(group.len()) == most).cloned().collect::<Groups>()
+    let largest = |groups: &[Group]| {
+        let most = groups.iter().map(|group| group.lines.len()).max();
+        groups.iter().filter(|group| Some(group.lines.len()) == most).cloned().collect::<Vec<_>>()
     };
     for _ in 0..AGREEING + SPARE_SEARCHES {
         if largest(&groups).len() == AGREEING {
             break;
         }
-        let hinted = likely.next().and_then(|lines| search.prune(scope, lines).ok());
+        let hinted = hints.next().and_then(|lines| search.prune(scope, lines).ok());
         match hinted.map_or_else(|| search.find(scope), Ok) {
             Ok(group) => groups.push(group),
             Err(Error::Inconclusive(cause)) => {
@@ -137,8 +137,9 @@ fn agreeing_groups(scope: &mut Scope, id: &str, search: &mut Search, likely: Gro
             Err(error) => return Err(error),
         }
     }
-    let rows =
-        (1..).zip(&groups).flat_map(|(set, group)| group.iter().map(move |&line| [line as f64, set.into()]));
+    let rows = (1..)
+        .zip(&groups)
+        .flat_map(|(set, group)| group.lines.iter().map(move |&line| [line as f64, set.into()]));
     let title = format!("{id}: smallest groups of lines that do not fit together");
     if !groups.is_empty() {
         let columns = [("offset", Unit::Bytes), ("set", Unit::None)];
@@ -149,16 +150,16 @@ fn agreeing_groups(scope: &mut Scope, id: &str, search: &mut Search, likely: Gro
 }
 
 /// Whether the policy is LRU, from reads of each group's lines in a random order.
-fn policy(scope: &mut Scope, evidence: &str, cache: &mut Subject, groups: &Groups) -> Result<Answer> {
+fn policy(scope: &mut Scope, evidence: &str, cache: &mut Subject, groups: &[Group]) -> Result<Answer> {
     const READS: usize = 1024;
-    let ways = groups[0].len() - 1;
+    let ways = groups[0].lines.len() - 1;
     let mut tally = Tally::new(ways);
-    for group in groups {
+    for Group { lines, margin } in groups {
         let reads = reuse::reads(ways, READS, &mut cache.random);
-        let timed = group.iter().copied().chain(reads.iter().map(|&(line, _)| group[line])).collect();
+        let timed = lines.iter().copied().chain(reads.iter().map(|&(line, _)| lines[line])).collect();
         let delays = cache.delays(scope, [List { timed, ..cache.base.clone() }])?.swap_remove(0);
-        for (&(_, distance), &delay) in reads.iter().zip(&delays[group.len()..]) {
-            tally.add(distance, delay > cache.margin);
+        for (&(_, distance), &delay) in reads.iter().zip(&delays[lines.len()..]) {
+            tally.add(distance, delay > *margin);
         }
     }
     let rows = (0..)

@@ -40,6 +40,14 @@ const A_FEW_LOOKS: Patience = Patience { settling: 1, laps: 5, misses: 3 };
 /// it loses the target only every tenth lap.
 const MANY_LOOKS: Patience = Patience { settling: 70, laps: 90, misses: 3 };
 
+/// Lines of one set, one more than it holds.
+#[derive(Clone)]
+pub struct Group {
+    pub lines: Vec<u64>,
+    /// What tells their misses from their hits. In L2 that depends on their side.
+    pub margin: f64,
+}
+
 /// A search, which learns about the cache from one group to the next.
 pub struct Search {
     pub cache: Subject,
@@ -65,7 +73,7 @@ impl Search {
     }
 
     /// Finds a group, in a set that it picks at random. After a failure, it looks harder.
-    pub fn find(&mut self, scope: &mut Scope) -> Result<Vec<u64>> {
+    pub fn find(&mut self, scope: &mut Scope) -> Result<Group> {
         let mut crowd = if self.cache.is_l2() { self.flooded(scope)? } else { self.listed(scope)? };
         let mut false_steps = 0;
         while crowd.count > 0 && crowd.kept.len() < MOST_GATHERED && false_steps <= crowd.kept.len() / 2 + 1 {
@@ -99,7 +107,7 @@ impl Search {
 
     /// Drops lines until the rest overflow the cache, and would fit if any one were another line of its page.
     /// A TLB would not notice that change, so this cannot take its entries for ways.
-    pub fn prune(&mut self, scope: &mut Scope, mut lines: Vec<u64>) -> Result<Vec<u64>> {
+    pub fn prune(&mut self, scope: &mut Scope, mut lines: Vec<u64>) -> Result<Group> {
         loop {
             doubt_unless!(
                 lines.len() > 1 && self.cache.fit(scope, std::slice::from_ref(&lines))? == [Fit::Overflows],
@@ -113,7 +121,7 @@ impl Search {
             let groups: Vec<Vec<u64>> = (0..lines.len()).map(with_one_moved).collect();
             match self.cache.fit(scope, &groups)?.iter().position(|&fit| fit != Fit::Fits) {
                 Some(needless) => _ = lines.remove(needless),
-                None => return Ok(lines),
+                None => return Ok(Group { lines, margin: self.cache.margin }),
             }
         }
     }
@@ -167,9 +175,9 @@ impl Search {
         let target = self.cache.random.random_range(count..pool_lines) * self.cache.line;
         let crowd = Crowd { target, listed: None, count, kept: Vec::new() };
         let mut misses = self.trials(scope, &crowd, &[count], LAPS)?.swap_remove(0).split_off(1);
-        misses.retain(|&delay| delay > self.cache.margin);
+        misses.retain(|&delay| delay > self.cache.least_margin);
         doubt_unless!(misses.len() > 2, "a flood of twice its size does not evict a line");
-        self.cache.margin = self.cache.margin.max(SHARE_OF_MISS * median(&misses));
+        self.cache.margin = self.cache.least_margin.max(SHARE_OF_MISS * median(&misses));
         Ok(crowd)
     }
 

@@ -43,6 +43,8 @@ pub struct Subject {
     pub lines: Option<u64>,
     /// A load that is slower than a hit at its address by more than this is no hit.
     pub margin: f64,
+    /// The least that noise allows it to be.
+    pub least_margin: f64,
     /// The SMs that can test at once without disturbing each other. The first is the base's.
     pub sms: Vec<u32>,
     pub random: Pcg64Mcg,
@@ -63,11 +65,13 @@ impl Subject {
         let cycles = scope.backend.run_list(List { timed: vec![0], laps: LOADS, ..base.clone() })?;
         let hits = Hits::of(&Laps::new(cycles, 1, 0), f64::MIN, 0.0).expect("no nearer level takes any load");
         let hit = hits.latency.mean;
+        let margin = hits.against(f64::INFINITY).ceiling - hit;
         Ok(Self {
             base,
             line: shape.map_or(LARGEST_LINE, |(_, line)| line),
             lines: shape.map(|(size, line)| size / line),
-            margin: hits.against(f64::INFINITY).ceiling - hit,
+            margin,
+            least_margin: margin,
             sms,
             random: Pcg64Mcg::seed_from_u64(0),
             hit,

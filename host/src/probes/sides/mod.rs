@@ -20,7 +20,7 @@ use crate::{Error, Result};
 /// The series of one page's addresses.
 const PAGE_SERIES: &str = "l2.sides";
 /// The driver's page. Only within one do virtual and physical addresses have the same bits.
-const PAGE: u64 = 2 * MIB;
+pub(super) const PAGE: u64 = 2 * MIB;
 /// The distance between the addresses of that series.
 const STEP: u64 = 4 * KIB;
 /// The pages that the mask is checked in, and the random words of each.
