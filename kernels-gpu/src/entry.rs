@@ -9,6 +9,8 @@ pub enum Module {
     Main,
     /// The small one that the `clusters` feature builds for sm_90, which is loaded when it is needed.
     Clusters,
+    /// The one that the `bulk` feature builds for sm_90. It needs a newer driver than clusters do.
+    Bulk,
     /// The large one that the `filler` feature builds, which is loaded when it is needed.
     Filler,
 }
@@ -34,10 +36,13 @@ impl<P> Deref for Entry<P> {
 /// `NAME in Filler = ...` puts it in another than the main one.
 macro_rules! kernel {
     ($(#[$doc:meta])* $entry:ident = $($function:tt)*) => {
-        kernel!(@Main $(#[$doc])* $entry = #[cfg(not(any(feature = "clusters", feature = "filler", feature = "specimens")))] $($function)*);
+        kernel!(@Main $(#[$doc])* $entry = #[cfg(not(any(feature = "bulk", feature = "clusters", feature = "filler", feature = "specimens")))] $($function)*);
     };
     ($(#[$doc:meta])* $entry:ident in Clusters = $($function:tt)*) => {
         kernel!(@Clusters $(#[$doc])* $entry = #[cfg(feature = "clusters")] $($function)*);
+    };
+    ($(#[$doc:meta])* $entry:ident in Bulk = $($function:tt)*) => {
+        kernel!(@Bulk $(#[$doc])* $entry = #[cfg(feature = "bulk")] $($function)*);
     };
     ($(#[$doc:meta])* $entry:ident in Filler = $($function:tt)*) => {
         kernel!(@Filler $(#[$doc])* $entry = #[cfg(feature = "filler")] $($function)*);

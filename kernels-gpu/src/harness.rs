@@ -99,17 +99,17 @@ unsafe fn record_span(params: SurveyParams) {
     thread::sync_threads();
 }
 
-/// Waits, for a while, until one thread of every block has called it.
+/// Waits, for a while, until one thread of every block has called it, and says whether all did.
 ///
 /// # Safety
 /// `arrived` is a counter that starts at zero and has no other use.
 #[cfg(target_arch = "nvptx64")]
 #[inline(always)]
-pub unsafe fn meet(arrived: Address<u32>) {
+pub unsafe fn meet(arrived: Address<u32>) -> bool {
     // SAFETY: the counter is changed only atomically.
     unsafe {
         atomic::fetch_add(arrived.ptr(), 1);
-        clock::wait_until(ARRIVAL_LIMIT, || arrived.ptr().read_volatile() == thread::grid_dim_x());
+        clock::wait_until(ARRIVAL_LIMIT, || arrived.ptr().read_volatile() == thread::grid_dim_x())
     }
 }
 

@@ -9,7 +9,7 @@
 #![cfg_attr(all(target_arch = "nvptx64", feature = "specimens"), feature(abi_ptx))]
 // The other modules have no use for what the main one's kernels are made of.
 #![cfg_attr(
-    any(feature = "clusters", feature = "filler", feature = "specimens"),
+    any(feature = "bulk", feature = "clusters", feature = "filler", feature = "specimens"),
     allow(dead_code, unused_imports)
 )]
 
@@ -26,6 +26,7 @@ pub mod relay;
 #[cfg(all(target_arch = "nvptx64", feature = "specimens"))]
 pub mod specimens;
 pub mod transform;
+pub mod waits;
 
 pub use entry::{Entry, Module};
 pub use warpscope_device::{self as device, Address};

@@ -10,6 +10,7 @@ mod copy;
 mod map;
 mod neighbours;
 mod own_kernels;
+mod primitives;
 mod small_kernels;
 mod transform;
 

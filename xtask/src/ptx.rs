@@ -19,6 +19,8 @@ pub struct Module {
     pub arch: Arch,
     /// The file's name, without `.ptx`.
     pub name: &'static str,
+    /// The PTX ISA, if it needs a newer one than its architecture does.
+    isa: Option<u32>,
     /// The crate's folder, and the features that it is built with.
     source: &'static str,
     features: &'static str,
@@ -27,15 +29,22 @@ pub struct Module {
 }
 
 /// The main module twice: the baseline, and with `redux.sync`. Then the kernels that need
-/// clusters, and the filler code, which is too large to load every time.
-pub const MODULES: [Module; 4] = [
+/// clusters, those that need bulk copies, and the filler code, which is too large to load every time.
+pub const MODULES: [Module; 5] = [
     BASELINE,
     Module { name: "sm_80", arch: Arch::SM_80, ..BASELINE },
     Module { name: "sm_90", arch: Arch::SM_90, features: "clusters", ..BASELINE },
+    Module { name: "bulk", arch: Arch::SM_90, isa: Some(80), features: "bulk", ..BASELINE },
     Module { name: "filler", features: "filler", ..BASELINE },
 ];
-const BASELINE: Module =
-    Module { name: "sm_70", arch: Arch::SM_70, source: "kernels-gpu", features: "", folder: "host/ptx" };
+const BASELINE: Module = Module {
+    name: "sm_70",
+    arch: Arch::SM_70,
+    isa: None,
+    source: "kernels-gpu",
+    features: "",
+    folder: "host/ptx",
+};
 
 /// The kernels that test the device crate. It is committed because a GPU machine may have no Rust.
 pub const TOUR: Module =
@@ -57,7 +66,10 @@ impl Module {
 
     /// What compiles it from the source as it is now.
     pub fn builder(&self) -> PtxBuilder {
-        PtxBuilder::new(root().join(self.source))
+        let builder = PtxBuilder::new(root().join(self.source));
+        self.isa
+            .into_iter()
+            .fold(builder, PtxBuilder::isa)
             .arch(self.arch)
             .build_args(&["--features", self.features])
             .rustc_flag(UNROLLING)

@@ -7,11 +7,6 @@
 
 enum Operation { Read, Write, Copy, Triad };
 
-__device__ uint4 noise(unsigned word) {
-    auto next = [&] { return word = (word ^ word >> 13) * 0x85ebca6bu + 1; };
-    return {next(), next(), next(), next()};
-}
-
 // A block for each visit to a tile of DEPTH quads a thread. Visits wrap round the footprint.
 template <Operation OPERATION, int DEPTH>
 __global__ void sweep(uint4 *target, const uint4 *first, const uint4 *second, unsigned tiles) {
@@ -41,23 +36,6 @@ __global__ void exchange(uint4 *device, uint4 *host) {
     (inward ? device : host)[index] = (inward ? host : device)[index];
 }
 
-template <class Work> double rate(double bytes, Work work) {
-    cudaEvent_t start, stop;
-    check(cudaEventCreate(&start));
-    check(cudaEventCreate(&stop));
-    std::vector<double> times;
-    for (float milliseconds; times.size() < 3; times.push_back(milliseconds)) {
-        work();  // keeps the GPU busy while the timed work is queued
-        check(cudaEventRecord(start));
-        work();
-        check(cudaEventRecord(stop));
-        check(cudaEventSynchronize(stop));
-        check(cudaGetLastError());
-        check(cudaEventElapsedTime(&milliseconds, start, stop));
-    }
-    return bytes / median(times) / 1e6;
-}
-
 template <Operation OPERATION, int DEPTH> double best_block(uint4 **arrays, size_t bytes, unsigned passes) {
     const int moved = OPERATION == Triad ? 3 : OPERATION == Copy ? 2 : 1;
     double best = 0;
@@ -85,8 +63,7 @@ void report_copies(const char *id, void *target, const void *source, size_t byte
 }
 
 int main() {
-    int l2;
-    check(cudaDeviceGetAttribute(&l2, cudaDevAttrL2CacheSize, 0));
+    const int l2 = attribute(cudaDevAttrL2CacheSize);
     const size_t bytes = std::clamp<size_t>(64ull * l2, 1ull << 30, 4ull << 30), buffer = 64 << 20;
     uint4 *arrays[3], *pinned;
     for (uint4 *&array : arrays) {

@@ -40,6 +40,6 @@ int main(int argc, char** argv) {
             require(result.at(1) == start + 4ull * loads * STRIDE % footprint, "a chase ended on the wrong link");
             samples.push_back(double(result.at(0)) / loads);
         }
-        std::printf("{\"name\": \"%s\", \"size\": %u, \"value\": %f}\n", arg[0], footprint, median(samples));
+        print(arg[0], footprint, median(samples));
     }
 }

@@ -1,6 +1,7 @@
-//! Runs our kernels beside the baselines, and prints the tables of docs/performance.md.
+//! Runs our kernels beside the baselines, and prints the tables of docs/performance.md and docs/tuning.md.
 
 mod programs;
+mod tuning;
 
 use std::path::PathBuf;
 
@@ -11,6 +12,7 @@ use warpscope::analysis::median;
 use warpscope::experiment::{Backend, Experiment, Load, Space};
 use warpscope::glam::Vec4;
 use warpscope::gpu::{Buffer, Chaser, Gpu, Pipeline, Transformer};
+use warpscope::measure::{Sampling, Target};
 use warpscope::probes::SILENT;
 use warpscope::probes::transform::{self, Precision, Request, wall_time};
 use warpscope::report::Run;
@@ -48,6 +50,8 @@ enum Table {
     Transform,
     Latency,
     Host,
+    Primitives,
+    Tuning,
 }
 
 fn main() -> Result<()> {
@@ -59,6 +63,8 @@ fn main() -> Result<()> {
             Table::Transform => transform_table(&gpu, &programs, !args.no_pytorch)?,
             Table::Latency => latency_table(&gpu, &programs)?,
             Table::Host => host_table(&gpu)?,
+            Table::Primitives => primitives_table(&programs)?,
+            Table::Tuning => tuning::tables(&mapped(&["l2", "fetches", "bandwidth"])?, &programs)?,
         }
     }
     Ok(())
@@ -156,6 +162,25 @@ fn latency_table(gpu: &Gpu, programs: &Programs) -> Result<()> {
             Experiment { space, load, footprint, loads: LOADS, sm: Some(sm), ..Experiment::default() };
         let cycles = median(&chaser.run(experiment)?.cycles);
         row(&format!("`{kernel}`"), [level.into(), format!("{cycles:.2}"), format!("{:.2}", twin.value)]);
+    }
+    Ok(())
+}
+
+/// These groups of the map of GPU 0.
+fn mapped(groups: &[&str]) -> Result<Run> {
+    Ok(Target::default().map(groups, Sampling::default(), SILENT)?.runs.remove(0))
+}
+
+/// The baselines name each figure as its fact is named.
+fn primitives_table(programs: &Programs) -> Result<()> {
+    let run = mapped(&["waits", "fetches"])?;
+    header("Fact", &["warpscope", "CUDA C++", "Ratio"]);
+    for figure in programs.cuda("waits", [""; 0])?.into_iter().chain(programs.cuda("fetches", [""; 0])?) {
+        let ours =
+            run.value(&figure.name).with_context(|| format!("no {} among {:?}", figure.name, run.facts))?;
+        let cells =
+            [format!("{ours:.1}"), format!("{:.1}", figure.value), format!("{:.3}", ours / figure.value)];
+        row(&format!("`{}`", figure.name), cells);
     }
     Ok(())
 }

@@ -14,8 +14,12 @@ macro_rules! embedded {
 }
 
 /// They travel inside the benchmark, so that it also runs from a bundle.
-const SOURCES: [(&str, &str); 6] = embedded!(
+const SOURCES: [(&str, &str); 10] = embedded!(
     "common.cuh",
+    "hopper.cuh",
+    "fetches.cu",
+    "tuning.cu",
+    "waits.cu",
     "chase.cu",
     "chase_twin.cuh",
     "transform.cu",
@@ -27,9 +31,9 @@ const SOURCES: [(&str, &str); 6] = embedded!(
 #[derive(Deserialize)]
 pub struct Figure {
     pub name: String,
-    /// Vertices, or the bytes of a chain.
+    /// Vertices, or the bytes of a chain, a row or a tile.
     pub size: usize,
-    /// Microseconds, or cycles.
+    /// Microseconds, cycles or GB/s.
     pub value: f64,
     /// The index of the minimum.
     pub index: Option<u64>,

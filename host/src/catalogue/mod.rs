@@ -9,6 +9,7 @@ pub mod constant;
 mod declaration;
 pub mod device;
 pub mod dram;
+pub mod fetches;
 mod kinds;
 pub mod l1;
 pub mod l2;
@@ -16,6 +17,7 @@ pub mod link;
 pub mod shared;
 pub mod topics;
 pub mod transform;
+pub mod waits;
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -34,6 +36,8 @@ pub fn all() -> impl Iterator<Item = &'static Declaration> {
         l2::ALL,
         dram::ALL,
         constant::ALL,
+        fetches::ALL,
+        waits::ALL,
         link::ALL,
         transform::ALL,
         chase::ALL,

@@ -42,6 +42,9 @@ topics! {
     CODE = "Instructions", "icache", None, true;
     TLB = "TLBs", "tlb", None, false;
     TOPOLOGY = "TPCs and GPCs", "gpc", None, true;
+    BULK = "Bulk copies", "bulk", None, false;
+    GATHERS = "Random rows", "gather", None, false;
+    WAITS = "Waiting", "wait", None, false;
     BANDWIDTH = "Atomics and bandwidth curves", "bandwidth", None, false;
     COPIES = "Copies", "copy", None, false;
     TRANSFORM = "The transform", "transform", None, false;

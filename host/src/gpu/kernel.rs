@@ -124,6 +124,12 @@ impl<'gpu, P> Kernel<'gpu, P> {
         Ok(self)
     }
 
+    /// The same, with more if that is needed to leave no room on the SM for a second block.
+    pub(super) fn alone_on_its_sm(self, bytes: u32) -> Result<Self> {
+        let over_half = self.gpu.info().sm_shared / 2 + 1;
+        self.with_shared(bytes.max(over_half))
+    }
+
     fn check_shared(&self, bytes: u32) -> Result<()> {
         let room = self
             .gpu

@@ -21,11 +21,13 @@ mod streams;
 mod survey;
 mod timer;
 mod transform;
+mod waits;
 
 use std::sync::{Arc, Mutex, OnceLock};
 
 pub use bandwidth::{
-    Affinity, Copier, CopyPlan, Engine, Operation, Place, Streamer, Sweep, Timing, Transfer,
+    Affinity, Copier, CopyPlan, Engine, Operation, Place, Ring, Rows, Streamer, Sweep, Table, Timing,
+    Transfer,
 };
 pub use buffer::Buffer;
 pub use chase::Chaser;
@@ -44,6 +46,7 @@ pub use ptx::Ptx;
 pub(crate) use scrubber::Scrubber;
 pub use timer::Timer;
 pub use transform::{AnyVertices, DeviceVertices, Launch, Pipeline, Transformer, Variant};
+pub use waits::{Signal, Wait};
 
 use crate::Result;
 
@@ -68,6 +71,7 @@ struct Inner {
     ptx: Ptx,
     module: cust::module::Module,
     clusters: OnceLock<cust::module::Module>,
+    bulk: OnceLock<cust::module::Module>,
     filler: OnceLock<cust::module::Module>,
     stream: Stream,
     left_to_others: OnceLock<usize>,
@@ -99,6 +103,7 @@ impl Gpu {
                 ptx,
                 module,
                 clusters: OnceLock::new(),
+                bulk: OnceLock::new(),
                 filler: OnceLock::new(),
                 stream,
                 left_to_others: OnceLock::new(),
@@ -144,12 +149,19 @@ impl Gpu {
         self.0.context.bind()
     }
 
+    /// Says why bulk copies cannot be used, if the GPU or its driver is too old for them.
+    pub fn require_bulk_copies(&self) -> Result<()> {
+        self.ptx().text(kernels_gpu::Module::Bulk)?;
+        ptx::require_driver_for_bulk(driver::Driver::get()?.version)
+    }
+
     /// A module. Any but the main one is loaded at its first use.
     fn module(&self, which: kernels_gpu::Module) -> Result<&cust::module::Module> {
         self.bind()?;
         let slot = match which {
             kernels_gpu::Module::Main => return Ok(&self.0.module),
             kernels_gpu::Module::Clusters => &self.0.clusters,
+            kernels_gpu::Module::Bulk => self.require_bulk_copies().map(|()| &self.0.bulk)?,
             kernels_gpu::Module::Filler => &self.0.filler,
         };
         if let Some(module) = slot.get() {

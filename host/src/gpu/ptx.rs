@@ -10,6 +10,8 @@ const SM_70: &str = include_str!("../../ptx/sm_70.ptx");
 const SM_80: &str = include_str!("../../ptx/sm_80.ptx");
 /// Only the kernels that need clusters. The rest come from [`SM_80`].
 const SM_90: &str = include_str!("../../ptx/sm_90.ptx");
+/// The kernels that need bulk copies. They need a newer driver than [`SM_90`] does.
+const BULK: &str = include_str!("../../ptx/bulk.ptx");
 const FILLER: &str = include_str!("../../ptx/filler.ptx");
 
 /// Has the driver compile a module into the current context.
@@ -18,9 +20,23 @@ pub(super) fn compile(text: &str) -> Result<Module> {
         .map_err(|cause| Error::NoGpu(format!("the driver cannot compile the kernels: {cause}")))
 }
 
+/// Refuses a driver that cannot compile [`BULK`]. Its `version` is 1000 × major + 10 × minor.
+pub(super) fn require_driver_for_bulk(version: i32) -> Result<()> {
+    /// PTX ISA 8.0 came with CUDA 12.0.
+    const OLDEST: i32 = 12_000;
+    let too_old = || {
+        Error::Unsupported("bulk copies need a driver for CUDA 12.0, which is release 525 or later".into())
+    };
+    (version >= OLDEST).then_some(()).ok_or_else(too_old)
+}
+
 /// The module that has one of the names in [`Ptx::kernels`].
 pub(super) fn part_with(kernel: &str) -> Part {
-    if kernels_in(SM_90).any(|name| name == kernel) { Part::Clusters } else { Part::Main }
+    let has_it = |(text, _): &(&str, Part)| kernels_in(text).any(|name| name == kernel);
+    [(SM_90, Part::Clusters), (BULK, Part::Bulk)]
+        .into_iter()
+        .find(has_it)
+        .map_or(Part::Main, |(_, part)| part)
 }
 
 fn kernels_in(text: &str) -> impl Iterator<Item = &str> {
@@ -33,10 +49,10 @@ pub enum Ptx {
     /// The baseline, for Volta and later
     #[value(name = "sm_70")]
     Sm70,
-    /// With warp-wide reductions, for Ampere and later
+    /// With warp-wide reductions and asynchronous copies, for Ampere and later
     #[value(name = "sm_80")]
     Sm80,
-    /// With clusters too, for Hopper and later
+    /// With clusters and bulk copies too, for Hopper and later
     #[value(name = "sm_90")]
     Sm90,
 }
@@ -63,13 +79,18 @@ impl Ptx {
             (Part::Clusters, _) => {
                 Err(Error::Unsupported("thread-block clusters need sm_90 or later".into()))
             }
+            (Part::Bulk, Self::Sm90) => Ok(BULK),
+            (Part::Bulk, _) => Err(Error::Unsupported("bulk copies need sm_90 or later".into())),
             (Part::Filler, _) => Ok(FILLER),
         }
     }
 
     /// The names of its kernels.
     pub fn kernels(self) -> impl Iterator<Item = &'static str> {
-        [Part::Main, Part::Clusters].into_iter().flat_map(move |part| self.text(part)).flat_map(kernels_in)
+        [Part::Main, Part::Clusters, Part::Bulk]
+            .into_iter()
+            .flat_map(move |part| self.text(part))
+            .flat_map(kernels_in)
     }
 
     /// The module that was asked for, or else the newest that a GPU of this capability runs.
@@ -111,7 +132,7 @@ mod tests {
 
     #[test]
     fn all_the_modules_together_are_under_a_mebibyte() {
-        assert!([SM_70, SM_80, SM_90, FILLER].map(str::len).iter().sum::<usize>() < 1 << 20);
+        assert!([SM_70, SM_80, SM_90, BULK, FILLER].map(str::len).iter().sum::<usize>() < 1 << 20);
     }
 
     #[test]
@@ -120,8 +141,9 @@ mod tests {
             |text: &str| text.lines().find_map(|line| line.strip_prefix(".target sm_")?.parse().ok());
         for ptx in Ptx::ALL {
             let (major, minor) = ptx.capability();
-            let texts =
-                [Part::Main, Part::Clusters, Part::Filler].into_iter().flat_map(|part| ptx.text(part));
+            let texts = [Part::Main, Part::Clusters, Part::Bulk, Part::Filler]
+                .into_iter()
+                .flat_map(|part| ptx.text(part));
             assert_eq!(texts.map(|text| target(text).unwrap()).max(), Some(10 * major + minor));
         }
     }
@@ -131,12 +153,15 @@ mod tests {
         for text in [SM_70, SM_80, FILLER] {
             assert!(text.contains("\n.version 7.4\n"), "CUDA 11.4 knows no later PTX ISA");
         }
+        assert!(SM_90.contains("\n.version 7.8\n"), "the first driver for sm_90 knows no later one");
+        assert!(BULK.contains("\n.version 8.0\n"), "CUDA 12.0 knows no later one");
     }
 
     #[test]
     fn sm_80_has_the_baseline_kernels_and_sm_90_adds_those_with_clusters() {
         let [sm_70, sm_80, sm_90] = Ptx::ALL.map(|ptx| BTreeSet::from_iter(ptx.kernels()));
-        assert!(sm_70.contains(kernels_gpu::transform::TRANSFORM.name) && sm_70 == sm_80);
+        assert!(sm_70.contains(kernels_gpu::transform::TRANSFORM.name) && sm_70.is_subset(&sm_80));
+        assert!(sm_80.difference(&sm_70).eq(&[kernels_gpu::waits::ASYNC_COPY.name]));
         assert!(sm_90.is_superset(&sm_80) && sm_90.contains(kernels_gpu::chase::CHASE_REMOTE.name));
         for name in sm_90 {
             assert_eq!(part_with(name) == Part::Main, sm_80.contains(name), "{name}");

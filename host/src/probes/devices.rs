@@ -2,11 +2,11 @@
 
 use kernels_gpu::transform::TRANSFORM;
 
-use crate::Result;
 use crate::catalogue;
 use crate::experiment::name;
 use crate::gpu::{Gpu, Info};
 use crate::report::{Answer, Device, Report, Run, Series, Unit};
+use crate::{Error, Result};
 
 impl From<&Gpu> for Device {
     fn from(gpu: &Gpu) -> Self {
@@ -63,7 +63,10 @@ pub fn describe(gpu: &Gpu, run: &mut Run) -> Result<()> {
         ]
         .map(f64::from))
     };
-    let rows = gpu.ptx().kernels().map(row).collect::<Result<Vec<_>>>()?;
+    // A driver can be too old for some of the kernels that its GPU could run.
+    let names = gpu.ptx().kernels().filter(|name| !matches!(gpu.resources(name), Err(Error::Unsupported(_))));
+    let names = Vec::from_iter(names);
+    let rows = names.iter().copied().map(row).collect::<Result<Vec<_>>>()?;
     let columns = [
         ("shared", Unit::Bytes),
         ("constant", Unit::Bytes),
@@ -74,7 +77,7 @@ pub fn describe(gpu: &Gpu, run: &mut Run) -> Result<()> {
         ("block", Unit::None),
     ];
     let title = "Kernels: resources, most threads a block, and the suggested grid and block";
-    run.add_series("kernels", Series::new(title, columns, rows).labelled("kernel", gpu.ptx().kernels()));
+    run.add_series("kernels", Series::new(title, columns, rows).labelled("kernel", names));
     Ok(())
 }
 

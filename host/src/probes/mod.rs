@@ -21,6 +21,7 @@ mod shared;
 mod tlb;
 mod topology;
 pub mod transform;
+mod waits;
 
 pub use scope::Scope;
 
@@ -60,6 +61,8 @@ const PROBES: &[Probe] = &[
     Probe { group: "paths", needs: &["l1"], run: paths::texture, facts: &[catalogue::l1::TEXTURE_SIZE, catalogue::l1::TEXTURE_LATENCY] },
     Probe { group: "paths", needs: &["l1", "const"], run: paths::identity, facts: paths::IDENTITIES },
     Probe { group: "topology", needs: &["l2", "const"], run: topology::probe, facts: &[catalogue::constant::TPCS, catalogue::constant::GPCS] },
+    Probe { group: "waits", needs: &[], run: waits::probe, facts: waits::FACTS },
+    Probe { group: "fetches", needs: &[], run: bandwidth::fetches::probe, facts: bandwidth::fetches::FACTS },
     Probe { group: "transform", needs: &[], run: map::run_transform, facts: &[catalogue::transform::TIME, catalogue::transform::BANDWIDTH] },
     // It sizes its arrays from the caches if those were measured, but can do without.
     Probe { group: "bandwidth", needs: &[], run: bandwidth::headline, facts: bandwidth::HEADLINE },

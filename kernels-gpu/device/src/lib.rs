@@ -49,7 +49,11 @@ macro_rules! special_register {
 }
 
 mod address;
+#[cfg(any(target_feature = "sm_80", not(target_arch = "nvptx64")))]
+pub mod async_copy;
 pub mod atomic;
+#[cfg(any(all(target_feature = "sm_90", target_feature = "ptx80"), not(target_arch = "nvptx64")))]
+pub mod bulk;
 pub mod clock;
 #[cfg(any(target_feature = "sm_90", not(target_arch = "nvptx64")))]
 pub mod cluster;
@@ -62,6 +66,7 @@ mod pieces;
 pub mod private;
 pub mod reduce;
 pub mod shared;
+pub mod signal;
 pub mod stream;
 pub mod thread;
 pub mod warp;

@@ -18,7 +18,7 @@ use crate::harness::Span;
 ///
 /// Neighbouring threads take neighbouring quads, so a warp moves 512 contiguous bytes at a time.
 #[inline(always)]
-fn for_each_tile<const N: usize>(tiles: Tiles, mut visit: impl FnMut([u32; N])) {
+pub fn for_each_tile<const N: usize>(tiles: Tiles, mut visit: impl FnMut([u32; N])) {
     let (mut turn, threads) = (thread::block_idx_x(), thread::block_dim_x());
     // Most launches go over their footprint once, and need not pay for a division.
     let mut tile = if turn < tiles.count { turn } else { turn % tiles.count.max(1) };
@@ -42,7 +42,7 @@ unsafe fn past_l1(quads: Address<UVec4>, index: u32) -> UVec4 {
 
 /// Adds up this block's tiles. The host knows the total, so no load can go missing unnoticed.
 #[inline(always)]
-unsafe fn add_up<const N: usize>(params: ReadParams, load: impl Fn(u32) -> UVec4) {
+pub unsafe fn add_up<const N: usize>(params: ReadParams, load: impl Fn(u32) -> UVec4) {
     let mut sum = 0u32;
     for_each_tile::<N>(params.tiles, |indices| {
         // All the loads come first: bandwidth is bytes in flight divided by latency.
@@ -62,7 +62,7 @@ unsafe fn add_up<const N: usize>(params: ReadParams, load: impl Fn(u32) -> UVec4
 
 /// Adds up this block's tiles, and records when and where it did.
 #[inline(always)]
-unsafe fn add_up_watched(params: ReadParams, load: impl Fn(u32) -> UVec4) {
+pub unsafe fn add_up_watched(params: ReadParams, load: impl Fn(u32) -> UVec4) {
     // SAFETY: the caller vouches for the sums, and any spans are one for each block.
     unsafe {
         let span = Span::of(|| add_up::<{ DEEP as usize }>(params, load));
@@ -76,6 +76,14 @@ unsafe fn add_up_watched(params: ReadParams, load: impl Fn(u32) -> UVec4) {
 pub unsafe fn read<const N: usize>(params: ReadParams) {
     // SAFETY: the source holds every tile, at this stride.
     unsafe { add_up::<N>(params, |index| past_l1(params.source, index * params.stride)) }
+}
+
+/// Reads a `T` in place of each quad. `widen` makes a quad with the same sum.
+#[inline(always)]
+pub unsafe fn read_narrow<T: bytemuck::Pod>(params: ReadParams, widen: impl Fn(T) -> UVec4) {
+    let source = params.source.cast::<T>();
+    // SAFETY: the source holds every tile.
+    unsafe { add_up::<{ DEEP as usize }>(params, |index| widen(source.read_with(load::Cg, index.into()))) }
 }
 
 #[inline(always)]

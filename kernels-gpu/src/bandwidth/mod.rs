@@ -6,6 +6,8 @@
 #[cfg(target_arch = "nvptx64")]
 mod kernels;
 pub mod pattern;
+pub mod rows;
+pub mod staged;
 
 use bytemuck::{Pod, Zeroable};
 use glam::UVec4;
@@ -94,6 +96,16 @@ at_each_depth! {
     TRIAD = triad_1, triad_4: triad(WriteParams)
 }
 
+kernel! {
+    /// As the deep [`READ`], with accesses of 4 bytes. Its tiles have a word in place of each quad.
+    READ_WORDS = fn read_words(params: ReadParams) { kernels::read_narrow(params, |word| UVec4::new(word, 0, 0, 0)) }
+}
+kernel! {
+    /// The same with accesses of 8 bytes.
+    READ_PAIRS = fn read_pairs(params: ReadParams) {
+        kernels::read_narrow(params, |pair: u64| UVec4::new(pair as u32, (pair >> 32) as u32, 0, 0))
+    }
+}
 kernel! {
     /// As [`READ`], and keeps spans.
     READ_WATCHED = fn read_watched(params: ReadParams) { kernels::read_watched(params) }

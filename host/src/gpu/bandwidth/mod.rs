@@ -5,15 +5,19 @@ mod copier;
 mod lane;
 mod memory;
 mod noise;
+mod rows;
 mod streamer;
 mod sweep;
+mod table;
 mod transfer;
 mod walker;
 
 pub use affinity::Affinity;
 pub use copier::Copier;
+pub use rows::Rows;
 pub use streamer::{Streamer, Timing};
 pub use sweep::{Operation, Sweep};
+pub use table::{Ring, Table};
 pub use transfer::{CopyPlan, Engine, Place, Transfer};
 
 /// The bytes in a quad, which is what a thread moves in one access.

@@ -249,7 +249,7 @@ fn result(operation: Operation) -> Option<Pattern> {
 
 /// Launches once, then under the timer until there are `samples` clean times. Returns those, each with
 /// what `inspect` found after it, and the number of launches.
-fn sample<T>(
+pub(super) fn sample<T>(
     timer: &mut Timer,
     samples: u32,
     launch: impl Fn() -> Result<()>,

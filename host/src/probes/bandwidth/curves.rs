@@ -1,26 +1,14 @@
 //! How reads change with footprint, SMs, stride and load.
 
-use super::{Bench, peaks, summarise};
+use super::{Bench, RATE, dram_limit, peaks, summarise};
 use crate::analysis::Stats;
-use crate::catalogue;
 use crate::gpu::{Operation, Sweep, Timing};
 use crate::probes::chase::geometric;
-use crate::report::{Run, Series, Unit};
+use crate::report::{Series, Unit};
 use crate::units::GIB;
 use crate::{Error, Result};
 
-const RATE: Unit = Unit::GigabytesPerSecond;
-
 impl Bench<'_> {
-    /// Records a curve, or under the same id a fact that says why there is none.
-    pub(super) fn curve(&mut self, run: &mut Run, name: &str, of: fn(&mut Self) -> Result<Series>) {
-        let id = catalogue::dram::CURVE.member(&[&name]);
-        match of(self) {
-            Ok(series) => run.add_series(id.as_ref(), series),
-            Err(error) => run.record(id, error),
-        }
-    }
-
     /// Plain reads by the whole GPU, which go through every cache.
     pub(super) fn by_footprint(&mut self) -> Result<Series> {
         let tile = Sweep::new(Operation::ReadL1, 0).tile_span();
@@ -96,7 +84,8 @@ impl Bench<'_> {
     }
 
     fn dram_rate(&self, timing: &Timing) -> Result<f64> {
-        Ok(peaks::within(summarise(&timing.rates, self.info)?, self.dram_limit(), RATE)?.center(self.center))
+        Ok(peaks::within(summarise(&timing.rates, self.info)?, dram_limit(self.info), RATE)?
+            .center(self.center))
     }
 }
 

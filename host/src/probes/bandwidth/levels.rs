@@ -1,7 +1,7 @@
 //! The best rate of each level.
 
-use super::peaks::{self, BANK_BYTES, MOST_OVERCLOCK};
-use super::{Bench, Part, summarise};
+use super::peaks::{self, BANK_BYTES};
+use super::{Bench, Part, RATE, dram_limit, summarise};
 use crate::analysis::Stats;
 use crate::catalogue::{Declaration, dram, l1, l2, shared};
 use crate::gpu::{Operation, Sweep};
@@ -9,7 +9,6 @@ use crate::report::{Answer, Run, Series, Unit};
 use crate::units::{GIB, KIB, MIB};
 use crate::{Error, Result};
 
-const RATE: Unit = Unit::GigabytesPerSecond;
 /// The block sizes that a search tries, at each depth.
 const THREADS: [u32; 5] = [128, 256, 512, 768, 1024];
 
@@ -71,17 +70,12 @@ impl Bench<'_> {
             (dram::TRIAD_BANDWIDTH, "triad", Operation::Triad),
         ] {
             let sweep = self.dram_footprint().map(|footprint| Sweep::new(operation, footprint));
-            if let Some(rate) = self.record_best(run, fact, action, sweep, self.dram_limit()) {
+            if let Some(rate) = self.record_best(run, fact, action, sweep, dram_limit(self.info)) {
                 let share = peak.clone().and_then(|peak| peaks::share(rate, peak));
                 run.record(dram::SHARE_OF_PEAK.member(&[&action]), share);
             }
         }
         run.record(dram::PEAK_BANDWIDTH, peak.map(Answer::queried));
-    }
-
-    /// The rate that no figure for DRAM can exceed, if there is a peak to tell by.
-    pub(super) fn dram_limit(&self) -> Option<f64> {
-        self.info.memory_peak().ok().map(|peak| MOST_OVERCLOCK * peak)
     }
 
     /// Additions to words that L2 holds: first with a word for each lane, then all to one word.

@@ -1,18 +1,21 @@
 //! How many bytes a second does each level of the GPU's own memory move?
 
 mod curves;
+mod fetch_curves;
+pub(super) mod fetches;
 mod levels;
 mod peaks;
 
 use std::time::Instant;
 
+use self::fetches::Fetcher;
 use super::{Progress, Scope};
 use crate::analysis::{Center, Stats};
 use crate::catalogue::{self, Declaration};
 use crate::error::require_count;
 use crate::experiment::name;
-use crate::gpu::{Gpu, Info, Operation, Streamer};
-use crate::report::Run;
+use crate::gpu::{Gpu, Info, Operation, Streamer, Table};
+use crate::report::{Run, Series, Unit};
 use crate::units::{Bytes, GIB};
 use crate::{Error, Result};
 
@@ -29,6 +32,7 @@ pub const HEADLINE: &[&Declaration] = &[
 /// The most samples of a figure.
 pub const MAX_SAMPLES: u32 = 1000;
 
+const RATE: Unit = Unit::GigabytesPerSecond;
 /// An array is this many times the size of L2, so that what L2 holds of it does not matter.
 const DRAM_FACTOR: u64 = 64;
 /// With less than this many times, a figure would not be DRAM's.
@@ -55,6 +59,20 @@ pub enum Part {
     Stride,
     /// DRAM latency under rising load
     Load,
+    /// DRAM reads against the bytes in flight on each SM
+    Flight,
+    /// Reads against the width of an access
+    Width,
+    /// Bulk reads against tile and depth
+    Bulk,
+    /// Reads of another block's shared memory
+    Remote,
+    /// Reads of random rows, against the row and the table
+    Gather,
+    /// Writes of random rows, against the row and the table
+    Scatter,
+    /// The latency of a signal between each two SMs
+    Signal,
 }
 
 /// What to measure, and how.
@@ -113,27 +131,93 @@ impl<'a> Bench<'a> {
     }
 }
 
+/// The memory that the parts work on. Each kind takes up to half of what is spare, so one is held at a time.
+struct Holder<'a> {
+    gpu: &'a Gpu,
+    request: &'a Request,
+    bench: Option<Bench<'a>>,
+    fetcher: Option<Fetcher<'a>>,
+}
+
+impl<'a> Holder<'a> {
+    fn bench(&mut self, run: &mut Run) -> Result<&mut Bench<'a>> {
+        self.fetcher = None;
+        let bench = self.bench.take().map_or_else(|| Bench::new(self.gpu, self.request, run), Ok)?;
+        run.add_setting("arrays", Bytes(bench.streamer.capacity()));
+        Ok(self.bench.insert(bench))
+    }
+
+    fn fetcher(&mut self) -> Result<&mut Fetcher<'a>> {
+        self.bench = None;
+        let new = || Fetcher::new(self.gpu, self.request.samples, self.request.center);
+        let fetcher = self.fetcher.take().map_or_else(new, Ok)?;
+        Ok(self.fetcher.insert(fetcher))
+    }
+
+    fn measure(&mut self, part: Part, run: &mut Run) -> Result<()> {
+        let (sweeps, fetches) = (catalogue::dram::CURVE, catalogue::fetches::CURVE);
+        match part {
+            Part::Shared | Part::L1 => self.bench(run)?.on_the_sm(part, run),
+            Part::L2 => {
+                self.bench(run)?.l2(run, Operation::Read);
+                self.bench(run)?.l2(run, Operation::Write);
+            }
+            Part::Dram => self.bench(run)?.dram(run),
+            Part::Atomic => self.bench(run)?.atomics(run),
+            Part::Footprint => add_curve(self.bench(run)?.by_footprint(), sweeps, "by_footprint", run),
+            Part::Sms => add_curve(self.bench(run)?.by_sms(), sweeps, "by_sms", run),
+            Part::Stride => add_curve(self.bench(run)?.by_stride(), sweeps, "by_stride", run),
+            Part::Load => add_curve(self.bench(run)?.loaded_latency(), sweeps, "loaded_latency", run),
+            Part::Flight => self.fetcher()?.bytes_in_flight(run),
+            Part::Width => add_curve(self.fetcher()?.by_width(), fetches, "by_width", run),
+            Part::Bulk => {
+                self.fetcher()?.bulk(run);
+                add_curve(self.fetcher()?.bulk_by_depth(), fetches, "bulk_by_depth", run);
+            }
+            Part::Remote => self.fetcher()?.remote(run),
+            Part::Gather => {
+                self.fetcher()?.gathers(run);
+                let curve = self.fetcher()?.by_table("Gathers by the size of the table", Table::time_gather);
+                add_curve(curve, fetches, "gather_by_table", run);
+            }
+            Part::Scatter => {
+                add_curve(self.fetcher()?.scatter_by_row(), fetches, "scatter_by_row", run);
+                let curve =
+                    self.fetcher()?.by_table("Scatters by the size of the table", Table::time_scatter);
+                add_curve(curve, fetches, "scatter_by_table", run);
+            }
+            Part::Signal => {
+                let curve =
+                    fetch_curves::signal_by_pair(self.gpu, self.request.samples, self.request.center, run);
+                add_curve(curve, fetches, "signal_by_pair", run);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Records a curve of this family, or under the same id a fact that says why there is none.
+fn add_curve(curve: Result<Series>, family: &'static Declaration, name: &str, run: &mut Run) {
+    let id = family.member(&[&name]);
+    match curve {
+        Ok(series) => run.add_series(id.as_ref(), series),
+        Err(error) => run.record(id, error),
+    }
+}
+
 /// Measures the parts that were asked for. One that fails is recorded, and the others go on.
 pub fn measure(gpu: &Gpu, request: &Request, run: &mut Run, progress: Progress) -> Result<()> {
     request.validate()?;
-    let mut bench = Bench::new(gpu, request, run)?;
-    run.add_setting("arrays", Bytes(bench.streamer.capacity()));
+    // First, because the map gives its own verdicts on other programs, and would take those on our timings.
+    if request.parts.contains(&Part::Signal) {
+        progress(0, request.parts.len(), "GPCs");
+        fetch_curves::find_gpcs(gpu, run)?;
+    }
+    let mut holder = Holder { gpu, request, bench: None, fetcher: None };
     for (done, &part) in request.parts.iter().enumerate() {
         let start = Instant::now();
         progress(done, request.parts.len(), &name(part));
-        match part {
-            Part::Shared | Part::L1 => bench.on_the_sm(part, run),
-            Part::L2 => {
-                bench.l2(run, Operation::Read);
-                bench.l2(run, Operation::Write);
-            }
-            Part::Dram => bench.dram(run),
-            Part::Atomic => bench.atomics(run),
-            Part::Footprint => bench.curve(run, "by_footprint", Bench::by_footprint),
-            Part::Sms => bench.curve(run, "by_sms", Bench::by_sms),
-            Part::Stride => bench.curve(run, "by_stride", Bench::by_stride),
-            Part::Load => bench.curve(run, "loaded_latency", Bench::loaded_latency),
-        }
+        holder.measure(part, run)?;
         run.timings.insert(format!("bandwidth.{}", name(part)), start.elapsed().as_secs_f64());
     }
     Ok(())
@@ -154,6 +238,11 @@ pub fn headline(scope: &mut Scope) -> Result<()> {
         scope.run.record(id, fact);
     }
     Ok(())
+}
+
+/// The rate that no figure for DRAM can exceed, if there is a peak to tell by.
+fn dram_limit(gpu: &Info) -> Option<f64> {
+    gpu.memory_peak().ok().map(|peak| peaks::MOST_OVERCLOCK * peak)
 }
 
 /// The summary of some samples from a GPU. Having none means that it could not time them.
