@@ -9,6 +9,7 @@ mod conditions;
 mod declared;
 mod errors;
 mod own_kernels;
+mod primitives;
 
 use std::collections::BTreeMap;
 use std::fs;

@@ -29,7 +29,18 @@ pub fn tables(map: &Run, programs: &Programs) -> Result<()> {
     let rings = [(6, 2), (10, 2), (6, 5), (12, 3), (10, 5), (20, 4), (28, 2)];
     let rings = rings.map(|(tile, stages)| (format!("{stages} of {tile} KiB"), tile * KIB, stages));
     table("Stages, GB/s", "pipeline", &rings, pipeline)?;
-    let rows = [(48, 48), (48, 64), (96, 96), (96, 128), (160, 160), (192, 192), (384, 384)];
+    let rows = [
+        (48, 48),
+        (48, 64),
+        (80, 80),
+        (96, 96),
+        (96, 128),
+        (160, 160),
+        (192, 192),
+        (224, 224),
+        (320, 320),
+        (384, 384),
+    ];
     table(
         "Rows, GB/s",
         "lookup",
@@ -58,17 +69,13 @@ fn pipeline(map: &Run, tile: u64, stages: u64) -> Result<f64> {
     on_curve(map, "bulk.by_bytes_in_flight", "in_flight", (tile * stages) as f64)
 }
 
-/// Each line of L2 that a row touches costs what an aligned row does, of the fetches that it needs there.
+/// A row takes as long as an aligned one of all the fetches that it touches.
 fn lookup(map: &Run, row: u64, pitch: u64) -> Result<f64> {
-    let (line, fetch) = (fact(map, "l2.line")? as u64, fact(map, "l2.fetch")? as u64);
-    let mut time = 0.0;
-    // The rows' places within a line repeat after this many.
-    for start in (0..line).map(|number| number * pitch) {
-        let fetches = Vec::from_iter(start / fetch..(start + row).div_ceil(fetch));
-        for in_a_line in fetches.chunk_by(|a, b| a * fetch / line == b * fetch / line) {
-            let bytes = (in_a_line.len() as u64 * fetch) as f64;
-            time += bytes / on_curve(map, "gather.by_row", "row", bytes)? / line as f64;
-        }
+    let (fetch, mut time) = (fact(map, "l2.fetch")? as u64, 0.0);
+    // The rows' places within a fetch repeat after this many.
+    for start in (0..fetch).map(|number| number * pitch) {
+        let fetched = (start % fetch + row).next_multiple_of(fetch) as f64;
+        time += fetched / on_curve(map, "gather.by_row", "row", fetched)? / fetch as f64;
     }
     Ok(row as f64 / (time + INDEX_BYTES / fact(map, "dram.read_bandwidth")?))
 }

@@ -62,7 +62,8 @@ __global__ void __cluster_dims__(2) cluster_barrier(Job job) {
     if (blockIdx.x / 2 == job.block / 2) laps(job, [](unsigned*, unsigned) { cooperative_groups::this_cluster().sync(); });
 }
 
-// Two blocks pass a count back and forth, four times through each word. The words start with every bit set.
+// Two blocks pass a count back and forth, four times at each address, with a line for each direction.
+// The words start with every bit set.
 constexpr unsigned TRIPS = 4;
 __global__ void signals(Job job, unsigned other) {
     if (blockIdx.x != job.block && blockIdx.x != other) return;
@@ -70,11 +71,11 @@ __global__ void signals(Job job, unsigned other) {
     unsigned count = 0;
     laps(job, [&](volatile unsigned* word, unsigned) {
         for (unsigned trip = 0; trip < TRIPS; trip++, count += 2) {
-            if (serves) *word = count;
-            for (unsigned looks = 0; *word != count + serves; looks++) {
+            if (serves) word[0] = count;
+            for (unsigned looks = 0; word[32 * serves] != count + serves; looks++) {
                 if (looks == 1 << 22) __trap();
             }
-            if (!serves) *word = count + 1;
+            if (!serves) word[32] = count + 1;
         }
     });
 }

@@ -35,7 +35,7 @@ facts! {
         meaning: "The bytes a second that `cp.async.bulk` (TMA) brings from DRAM into shared memory, with one thread on each SM. \
                   It needs sm_90, and a driver for CUDA 12.",
         method: "Each SM keeps a ring of tiles in flight, and refills a stage as soon as it has landed. It is the fastest of rings \
-                 from 8 to 192 KiB. The barriers count every byte, and the CPU checks a word of each tile.",
+                 from 8 to 128 KiB. The barriers count every byte, and the CPU checks a word of each tile.",
         advice: "This bounds a pipeline that is fed by bulk copies. Its series has the rate of each ring, and \
                  `warpscope bandwidth --only bulk` has more tiles and depths.",
     }
@@ -44,7 +44,7 @@ facts! {
         label: "The read bandwidth of other blocks' shared memory",
         meaning: "The bytes a second that all the SMs together read from the shared memory of the other block of their cluster. \
                   It needs sm_90.",
-        method: "Clusters of two fill the GPU, with a block of 1,024 threads on each SM. Each reads the other's tile again and \
+        method: "Clusters of two fill the GPU, with a block on each SM, in the fastest of three sizes. Each reads the other's tile again and \
                  again, 16 B a thread, and the CPU checks the sums.",
         advice: "Compare it with l2.read_bandwidth, which can be the higher. A cluster then saves latency and room in L2, and not \
                  bandwidth. Copy a remote tile that is read often into the block's own shared memory.",

@@ -64,7 +64,7 @@ facts! {
     SIGNAL = "signal.latency" like WAIT {
         label: "A signal between SMs",
         meaning: "The time from one SM's store of a word in global memory until another, which polls it, has seen it.",
-        method: "Every two SMs pass a count back and forth, through 8 words that lie evenly in L2's partitions. A pair's time \
+        method: "Every two SMs pass a count back and forth, with a word for each direction, at 8 places that lie evenly in L2's partitions. A pair's time \
                  is half its mean round trip. It is the median over pairs, with the fastest and the slowest as its range.",
         advice: "Each link in a chain of blocks that wait for each other, as in a scan or a split reduction, costs this. Add \
                  fence.gpu_latency if the word announces other data. `warpscope bandwidth --only signal` has every pair.",

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::slice;
 use std::time::Instant;
 
-use kernels_gpu::waits::signals::{self, Rally, SIGNALS, SignalParams, WORD_ROOM};
+use kernels_gpu::waits::signals::{self, ROOM_WORDS, Rally, SIGNALS, SignalParams};
 use kernels_gpu::waits::{self as kernels, Queue, SHARED_BYTES, STEP_WORDS, WaitParams, Waited, token};
 
 use super::survey::in_clusters;
@@ -17,8 +17,8 @@ use crate::{Error, Result};
 const LAPS: u32 = 2;
 /// The most steps or round trips. With these a launch takes about 0.1 s.
 const MOST_STEPS: u32 = 1024;
-/// The words that each two SMs signal through. So many 4 KiB in a row lie evenly in L2's partitions.
-const SIGNAL_WORDS: u32 = 8;
+/// The rooms of 4 KiB that each two SMs signal through. So many in a row lie evenly in L2's partitions.
+const SIGNAL_ROOMS: u32 = 8;
 
 /// Something that a thread waits for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -108,7 +108,7 @@ impl Gpu {
         Ok(means)
     }
 
-    /// The signal between every two SMs, from so many round `trips` through each of several words.
+    /// The signal between every two SMs, from so many round `trips` at each of several addresses.
     pub fn time_signals(&self, trips: u32) -> Result<Vec<Signal>> {
         require_count("round trips", trips, MOST_STEPS)?;
         // A client of MPS may have fewer SMs than the device, and all the blocks must be resident.
@@ -118,20 +118,20 @@ impl Gpu {
         }
         let kernel = self.kernel(&SIGNALS)?.alone_on_its_sm(0)?;
         let rounds = signals::rounds(blocks);
-        let mut rooms = Buffer::<u32>::zeroed(self, (blocks * SIGNAL_WORDS * WORD_ROOM) as usize)?;
+        let mut words = Buffer::<u32>::zeroed(self, (blocks * SIGNAL_ROOMS * ROOM_WORDS) as usize)?;
         let (mut arrived, mut sms) = (Buffer::zeroed(self, 1)?, Buffer::zeroed(self, blocks as usize)?);
         let mut rallies = Buffer::zeroed(self, (blocks * rounds) as usize)?;
         self.undisturbed(|| {
             arrived.write(0, &[0])?;
-            rooms.poison(rooms.len())?;
+            words.poison(words.len())?;
             sms.poison(sms.len())?;
             rallies.poison(rallies.len())?;
             let params = SignalParams {
                 arrived: arrived.address(),
-                rooms: rooms.address(),
+                words: words.address(),
                 rallies: rallies.address(),
                 sms: sms.address(),
-                words: SIGNAL_WORDS,
+                rooms: SIGNAL_ROOMS,
                 trips,
             };
             // SAFETY: the counter is zero, and each block has its rooms, its rallies and a place for its SM.
@@ -171,10 +171,12 @@ impl Gpu {
         if kept.is_empty() { Err(self.info().why_untimed()) } else { Ok(kept) }
     }
 
-    /// The result of a launch that no other program slowed. `launch` also returns the cycles that it timed,
+    /// The result of one of two launches whose times agree, so that no burst fell into it.
+    ///
+    /// `launch` also returns the cycles that it timed,
     /// or nothing if its blocks did not get the GPU as they needed it.
     fn undisturbed<T>(&self, mut launch: impl FnMut() -> Result<Option<(u64, T)>>) -> Result<T> {
-        let sieve = Sieve::new(slice::from_ref(self), 1, Noise::Device, Reach::Memory);
+        let sieve = Sieve::new(slice::from_ref(self), 2, Noise::Device, Reach::Memory);
         let in_microseconds = |(cycles, result)| (cycles as f64 / self.info().clock_mhz, result);
         sieve.collect(|| Ok(launch()?.map(in_microseconds)))?.pop().ok_or(Error::Disturbed)
     }
@@ -208,7 +210,7 @@ fn checked_signals(sms: &[u32], rallies: &[Rally], trips: u32) -> Result<Vec<Sig
             }
             if block < other {
                 let (first, second) = (sms[block as usize], sms[other as usize]);
-                let cycles = rally.cycles as f64 / f64::from(2 * trips * SIGNAL_WORDS);
+                let cycles = rally.cycles as f64 / f64::from(2 * trips * SIGNAL_ROOMS);
                 found.push(Signal { sms: [first.min(second), first.max(second)], cycles });
             }
         }
@@ -226,7 +228,7 @@ mod tests {
     fn tournament(trips: u32) -> Vec<Rally> {
         let rally = |block, round| match block < signals::partner(block, round, 3) {
             true => Rally {
-                cycles: (200 * (block + 1) * trips * SIGNAL_WORDS).into(),
+                cycles: (200 * (block + 1) * trips * SIGNAL_ROOMS).into(),
                 count: signals::last_count(round, trips).into(),
             },
             false => Rally { cycles: 0, count: 0 },

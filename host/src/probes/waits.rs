@@ -19,7 +19,7 @@ pub const FACTS: &[&Declaration] =
 const ADDRESSES: u32 = 32;
 /// The windows that each SM times of a barrier, which has no address.
 const BARRIER_WINDOWS: u32 = 4;
-/// The timed round trips through each word of each pair of SMs.
+/// The timed round trips of each pair of SMs at each of its addresses.
 const TRIPS: u32 = 3;
 
 /// Records every wait. One that the GPU lacks, or that fails, costs the others nothing.

@@ -144,10 +144,13 @@ unsafe fn across_barriers<const N: u32>(
     sync: impl Fn(),
     receive: impl Fn() -> u32,
 ) -> (u64, u32) {
-    // This one ends the last step's reads, and lines the warps up.
+    // This one ends the last step's reads.
     sync();
     // SAFETY: one thread sends, and there is a barrier on each side of its store.
     unsafe { shared::store_if(sends, mailbox().get(), token(step)) };
+    // A warp reads the clock before it has passed the barrier that it has just arrived at. With one before
+    // each of the two reads, the window holds N whole barriers all the same.
+    sync();
     (window(|| (0..N).for_each(|_| sync())), receive())
 }
 

@@ -1,14 +1,16 @@
-//! Every two blocks pass a count back and forth through a word of global memory.
+//! Every two blocks pass a count back and forth through global memory, with a word for each direction.
+//!
+//! With one word for both, each store would also have to displace the copy that its own SM had just polled.
 //!
 //! The pairs meet as in a round-robin tournament, so each block has one partner at a time. The block with
-//! the lower index serves: it owns the words, sends first, and keeps the time.
+//! the lower index serves: it owns the rooms, sends first, and keeps the time.
 
 use bytemuck::{Pod, Zeroable};
 
 use crate::Address;
 
-/// The room that a word has, in words. With each in the next 4 KiB, they lie evenly in L2's partitions.
-pub const WORD_ROOM: u32 = 1024;
+/// The words of a room, which holds both words of a rally. Rooms of 4 KiB lie evenly in L2's partitions.
+pub const ROOM_WORDS: u32 = 1024;
 
 /// The rounds in which each of so many blocks meets every other.
 #[inline(always)]
@@ -39,7 +41,7 @@ pub const fn last_count(round: u32, trips: u32) -> u32 {
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct Rally {
-    /// The cycles of the timed round trips, over all the words.
+    /// The cycles of the timed round trips, in all the rooms.
     pub cycles: u64,
     /// The last count that came back.
     pub count: u64,
@@ -51,15 +53,15 @@ pub struct Rally {
 pub struct SignalParams {
     /// A counter that starts at zero.
     pub arrived: Address<u32>,
-    /// `words` times [`WORD_ROOM`] for each block, with every bit set.
-    pub rooms: Address<u32>,
+    /// `rooms` times [`ROOM_WORDS`] for each block, with every bit set.
+    pub words: Address<u32>,
     /// For each block, one for each round. They are zeros where it did not serve.
     pub rallies: Address<Rally>,
     /// For each block, its SM's id. A block that did not meet all the others leaves its own alone.
     pub sms: Address<u32>,
-    /// The words that a pair uses in turn.
-    pub words: u32,
-    /// Timed round trips through each word. One more goes first, which waits for the partner.
+    /// The rooms that a pair uses in turn.
+    pub rooms: u32,
+    /// Timed round trips in each room. One more goes first, which waits for the partner.
     pub trips: u32,
 }
 
@@ -86,23 +88,26 @@ unsafe fn play(params: SignalParams) -> Option<()> {
         for round in 0..rounds(blocks) {
             let other = partner(me, round, blocks);
             let (mut rally, last) = (Rally { cycles: 0, count: 0 }, last_count(round, params.trips));
-            for place in 0..if other == me { 0 } else { params.words } {
-                // Each word is also at another line of its room, and so in another slice of L2.
-                let room = me.min(other) * params.words + place;
-                let word =
-                    params.rooms.skip((room * WORD_ROOM + (room + round) * LINE_WORDS % WORD_ROOM).into());
-                let arrives = |count| signal::wait_for(word, count, LOOKS).then_some(());
+            for place in 0..if other == me { 0 } else { params.rooms } {
+                // The words are at other lines in each room and round, and so in other slices of L2.
+                let room = me.min(other) * params.rooms + place;
+                let word = |to_server: bool| {
+                    let line = 2 * (room + round) + u32::from(to_server);
+                    params.words.skip((room * ROOM_WORDS + line * LINE_WORDS % ROOM_WORDS).into())
+                };
+                let (inbox, outbox) = (word(me < other), word(other < me));
+                let arrives = |count| signal::wait_for(inbox, count, LOOKS).then_some(());
                 let mut count = last - 2 * (params.trips + 1);
                 if other < me {
                     while count < last {
                         arrives(count + 1)?;
                         count += 2;
-                        signal::send(word, count);
+                        signal::send(outbox, count);
                     }
                     continue;
                 }
                 let mut trip = || {
-                    signal::send(word, count + 1);
+                    signal::send(outbox, count + 1);
                     count += 2;
                     arrives(count)
                 };

@@ -1,5 +1,8 @@
 //! Just enough of the kernels for the host to get past its first checks. All others do nothing.
 
+mod fetches;
+mod waits;
+
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicU8, AtomicU32, Ordering};
 
@@ -7,6 +10,7 @@ use kernels_gpu::Address;
 use kernels_gpu::chase::{self, CONSTANT_BYTES, ChaseParams, JOBS_PER_SM, Record, Slot};
 use kernels_gpu::harness::{GATE, GateParams, SURVEY, SURVEY_CLUSTERS, Span, SurveyParams};
 use kernels_gpu::listen::{LISTEN, LinkWatch, ListenParams};
+use kernels_gpu::waits::CLUSTER_BARRIER;
 
 use super::{bandwidth, clock, is, numbers, sms};
 
@@ -43,7 +47,7 @@ fn span(sm: u32, nanoseconds: u64) -> Span {
 /// # Safety
 /// `params` points to that kernel's parameters, whose addresses are the host's.
 pub unsafe fn run(name: &str, blocks: u32, threads: u32, params: *const c_void) -> Result<(), u32> {
-    let in_clusters = [SURVEY_CLUSTERS.name, chase::CHASE_REMOTE.name].contains(&name);
+    let in_clusters = [SURVEY_CLUSTERS.name, chase::CHASE_REMOTE.name, CLUSTER_BARRIER.name].contains(&name);
     if in_clusters && CLUSTER_WIDTH.load(Ordering::Relaxed) > numbers("STAND_IN_CLUSTER", "8")[0] {
         return Err(INVALID_CLUSTER_SIZE);
     }
@@ -69,8 +73,11 @@ pub unsafe fn run(name: &str, blocks: u32, threads: u32, params: *const c_void) 
                 chase(&mut *at(slots, sm * JOBS_PER_SM), span(sm, 1));
             }
             watch_link(&mut (*at(counters, 0)).link, 1_000_000);
+        } else if name.starts_with("wait") {
+            waits::run(name, blocks, params);
         } else {
-            clock::work(bandwidth::run(name, blocks, threads, params).unwrap_or(1000.0));
+            let time = bandwidth::run(name, blocks, threads, params);
+            clock::work(time.or_else(|| fetches::run(name, blocks, threads, params)).unwrap_or(1000.0));
         }
     }
     Ok(())

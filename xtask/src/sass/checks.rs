@@ -3,6 +3,8 @@
 use cargo_warpscope::sass::{Instruction, Kernel};
 use kernels_gpu::chase::UNROLL;
 
+use super::waits::{self, Counted};
+
 /// A property of a kernel's machine code.
 #[derive(Clone, Copy, Debug)]
 pub enum Check {
@@ -13,6 +15,10 @@ pub enum Check {
     TimedLoads(Load, &'static [usize]),
     /// It has each of these operations, and only 128 bits wide.
     Wide(&'static [&'static str]),
+    /// Its first timed window holds these accesses and waits and no others.
+    TimedWait(&'static [Counted]),
+    /// Of each of these operations, it has just so many, and with these modifiers.
+    Exactly(&'static [Counted]),
 }
 
 /// The operations that a load may be, and the modifiers of which it must have one, if any.
@@ -47,6 +53,14 @@ pub fn required_of(name: &str, architecture: u32) -> Vec<Check> {
         "read_1" | "read_4" | "read_watched" | "read_l1" => Check::Wide(&["LDG"]),
         "write_1" | "write_4" => Check::Wide(&["STG"]),
         "transform_minimum" | "transform_minimum_f64" => Check::Wide(&["LDG"]),
+        "gather" => Check::Exactly(&[("LDG.128.GPU", 4)]),
+        "scatter" => Check::Wide(&["STG"]),
+        "read_words" => Check::Exactly(&[("LDG.GPU", 4)]),
+        "read_pairs" => Check::Exactly(&[("LDG.64.GPU", 4)]),
+        "read_remote" => Check::Exactly(&[("LD.128", 4)]),
+        // One copy fills the ring, and the other refills it.
+        "read_bulk" => Check::Exactly(&[("UBLKCP", 2), ("LDS", 1), ("LDG", 0)]),
+        _ if name.starts_with("wait") => Check::TimedWait(waits::window_of(name)),
         _ => return ALWAYS.into(),
     };
     ALWAYS.into_iter().chain([own]).collect()
@@ -55,12 +69,14 @@ pub fn required_of(name: &str, architecture: u32) -> Vec<Check> {
 const ALWAYS: [Check; 3] = [Check::NoLocalMemory, Check::NoSpill, Check::NoPanic];
 
 /// For each check, a kernel in kernels-gpu/src/specimens.rs that it must reject.
-pub const FAULTY: [(&str, Check); 6] = [
+pub const FAULTY: [(&str, Check); 8] = [
     ("specimen_local_array", Check::NoLocalMemory),
     ("specimen_spill", Check::NoSpill),
     ("specimen_bounds_check", Check::NoPanic),
     ("specimen_merged_loads", Check::TimedLoads((&["LD", "LDG"], &[]), &[2])),
     ("specimen_merged_loads", Check::TimedLoads((&["LDG"], &["GPU"]), &[1])),
+    ("specimen_merged_loads", Check::TimedWait(&[("STS", 1)])),
+    ("specimen_alignment", Check::Exactly(&[("LDG.128", 1)])),
     ("specimen_alignment", Check::Wide(&["LDG", "STG"])),
 ];
 
@@ -75,6 +91,8 @@ impl Check {
             Self::NoPanic => code.iter().any(|at| at.has("TRAP")).then(|| "can panic".into()),
             Self::TimedLoads(load, counts) => timed_loads(code, load, counts),
             Self::Wide(operations) => wide(code, operations),
+            Self::TimedWait(expected) => waits::timed_wait(code, expected),
+            Self::Exactly(expected) => waits::miscount(code.iter(), expected),
         }
     }
 }
@@ -105,7 +123,7 @@ fn timed_loads(code: &[Instruction], (operations, modifiers): Load, counts: &[us
 }
 
 /// Whether it loads or stores anything but a kernel's parameters, which are in constant bank 0.
-fn accesses_memory(instruction: &Instruction) -> bool {
+pub fn accesses_memory(instruction: &Instruction) -> bool {
     let prefixes = ["LD", "ULD", "ST", "ATOM", "RED", "TLD", "TEX"];
     prefixes.iter().any(|prefix| instruction.opcode.starts_with(prefix))
         && !instruction.operands.contains("c[0x0]")

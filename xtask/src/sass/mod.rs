@@ -2,6 +2,7 @@
 
 mod checks;
 mod filler;
+mod waits;
 
 use std::path::Path;
 

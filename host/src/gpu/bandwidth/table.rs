@@ -105,8 +105,10 @@ impl Table {
 
     /// The most warps that [`time_warps`](Self::time_warps) can keep on an SM.
     pub fn most_warps(&self) -> Result<u32> {
-        let info = self.gpu.info();
-        Ok(self.gpu.kernel(&kernels::READ_WATCHED)?.filling(8 * info.warp_size)?.blocks / info.sms * 8)
+        let (kernel, info) = (self.gpu.kernel(&kernels::READ_WATCHED)?, self.gpu.info());
+        // Blocks of 16 warps fill the SM of every GPU so far.
+        let threads = kernel.filling(16 * info.warp_size)?.workers() / u64::from(info.sms);
+        Ok((threads as u32).max(kernel.max_threads()?) / info.warp_size)
     }
 
     /// Times one pass by so many `warps` on each SM. A warp asks for [`WARP_BYTES`](Self::WARP_BYTES), and

@@ -8,11 +8,10 @@ use crate::analysis::search::last_passing;
 use crate::analysis::{Center, Stats};
 use crate::catalogue::Declaration;
 use crate::catalogue::fetches::{self, BULK_BANDWIDTH, BYTES_IN_FLIGHT, GATHER_BY_ROW, REMOTE_BANDWIDTH};
-use crate::error::doubt_unless;
 use crate::gpu::{Gpu, Ring, Rows, Table};
 use crate::probes::Scope;
 use crate::report::{Answer, Run, Series, Unit};
-use crate::units::{Bytes, GIB, KIB, MIB};
+use crate::units::{Bytes, GIB, MIB};
 use crate::{Error, Result};
 
 /// The facts of [`probe`].
@@ -73,18 +72,29 @@ impl<'a> Fetcher<'a> {
         })
     }
 
+    /// Fewer samples, for the points of a search. Two are needed to notice that a burst has fallen into one.
+    fn samples_of_a_search(&self) -> u32 {
+        self.samples.div_ceil(3).max(2)
+    }
+
     /// The summary of some rates that DRAM must have served.
     pub fn of_dram(&self, rates: &[f64]) -> Result<Stats> {
         peaks::within(summarise(rates, self.gpu.info())?, dram_limit(self.gpu.info()), RATE)
     }
 
+    /// The fastest of some sizes of block.
     pub fn remote(&mut self, run: &mut Run) {
-        /// With these a launch lasts about a millisecond, of which filling the tiles is under 1%.
-        const TIMES: u16 = 512;
-        let info = self.gpu.info();
-        let rates = self.table.time_remote(info.block_threads, TIMES, self.samples);
-        let rates = rates.and_then(|rates| summarise(&rates, info));
-        run.record(REMOTE_BANDWIDTH, rates.map(|rates| Answer::sampled(rates, self.center)));
+        /// With so much for each block a launch lasts a millisecond, of which filling the tiles is under 1%.
+        const BYTES: u64 = 32 * MIB;
+        let (info, center) = (self.gpu.info(), self.center);
+        let mut time = |threads: u32, samples| {
+            let times = BYTES / (u64::from(threads / info.warp_size) * Table::WARP_BYTES);
+            summarise(&self.table.time_remote(threads, times as u16, samples)?, info)
+        };
+        let tried = [256, 512, 1024].into_iter().map(|threads| Ok((threads, time(threads, 1)?.max)));
+        let best = tried.collect::<Result<Vec<_>>>().map(|tried| fastest(&tried).expect("three were tried"));
+        let rates = best.and_then(|threads| time(threads, self.samples));
+        run.record(REMOTE_BANDWIDTH, rates.map(|rates| Answer::sampled(rates, center)));
     }
 
     /// Each SM gets more and more warps, each of which keeps the same bytes in flight.
@@ -110,13 +120,12 @@ impl<'a> Fetcher<'a> {
 
     /// The most warps on each SM that fell short, and the fewest that did not. `rates` gets all that were tried.
     fn least_warps(&mut self, rates: &mut BTreeMap<u32, f64>) -> Result<[u32; 2]> {
-        const LADDER: [u32; 11] = [2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64];
+        const LADDER: [u32; 9] = [2, 4, 8, 12, 16, 24, 32, 48, 64];
         let (footprint, most) = (self.dram_footprint()?, self.table.most_warps()?);
         let unlimited = self.table.time_reads(16, footprint, 1, self.samples)?;
         let unlimited = self.of_dram(&unlimited)?.center(self.center);
-        // The rates rise smoothly, so one sample of each is enough to find the step that matters.
         for warps in LADDER.into_iter().filter(|&warps| warps <= most) {
-            rates.insert(warps, self.rate_of_warps(warps, self.samples.div_ceil(3))?);
+            rates.insert(warps, self.rate_of_warps(warps, self.samples_of_a_search())?);
         }
         let goal = NEARLY_ALL * rates.values().copied().fold(unlimited, f64::max);
         let enough = rates.iter().find(|(_, rate)| **rate >= goal).map(|(&warps, _)| warps);
@@ -143,27 +152,27 @@ impl<'a> Fetcher<'a> {
         Ok(self.of_dram(&rates)?.center(self.center))
     }
 
-    /// The fastest of some rings, from one tile of 8 KiB to all that shared memory holds.
     pub fn bulk(&mut self, run: &mut Run) {
+        let answer = self.fastest_ring(run);
+        run.record(BULK_BANDWIDTH, answer);
+    }
+
+    /// The fastest of some rings, with 8 to 128 KiB in flight. Their rates are recorded.
+    fn fastest_ring(&mut self, run: &mut Run) -> Result<Answer> {
         const CURVE: &str = "bulk.by_bytes_in_flight";
-        const RINGS: [(u64, u32); 9] =
-            [(8, 1), (8, 2), (8, 3), (8, 4), (8, 6), (16, 4), (16, 6), (32, 4), (32, 6)];
-        let measured = (|| {
-            let rings = RINGS.map(|(kib, depth)| Ring { tile: (kib * KIB) as u32, depth });
-            let tried = self.rates_of_rings(rings, self.samples.div_ceil(3))?;
-            let best = tried.iter().max_by(|a, b| a.1.total_cmp(&b.1));
-            doubt_unless!(best.is_some(), "shared memory holds no tile of 8 KiB");
-            // Fresh samples, because the winner of a search has had luck on its side.
-            let rates =
-                self.table.time_bulk(best.expect("it was checked").0, self.table.bytes(), self.samples)?;
-            let rows = tried.iter().map(|&(ring, rate)| [ring.in_flight() as f64, rate, ring.tile.into()]);
-            let columns = [("in_flight", Unit::Bytes), ("bandwidth", RATE), ("tile", Unit::Bytes)];
-            let title = "Bulk reads of DRAM by the bytes that each SM keeps in flight";
-            let answer = Answer::sampled(self.of_dram(&rates)?, self.center).from_series(CURVE);
-            run.add_series(CURVE, Series::new(title, columns, rows).in_background());
-            Ok(answer)
-        })();
-        run.record(BULK_BANDWIDTH, measured);
+        /// The KiB of a tile, and the depth.
+        const RINGS: [(u32, u32); 8] = [(8, 1), (8, 2), (8, 3), (8, 4), (8, 6), (16, 4), (16, 6), (32, 4)];
+        let rings = RINGS.map(|(kib, depth)| Ring { tile: kib << 10, depth });
+        let tried = self.rates_of_rings(rings, self.samples_of_a_search())?;
+        let best = fastest(&tried).ok_or_else(|| Error::Unsupported("shared memory holds no tile".into()))?;
+        let rates = self.table.time_bulk(best, self.table.bytes(), self.samples)?;
+        let answer = Answer::sampled(self.of_dram(&rates)?, self.center).from_series(CURVE);
+
+        let rows = tried.iter().map(|&(ring, rate)| [ring.in_flight() as f64, rate, ring.tile.into()]);
+        let columns = [("in_flight", Unit::Bytes), ("bandwidth", RATE), ("tile", Unit::Bytes)];
+        let title = "Bulk reads of DRAM by the bytes that each SM keeps in flight";
+        run.add_series(CURVE, Series::new(title, columns, rows).in_background());
+        Ok(answer)
     }
 
     /// The rate of each ring that fits in a block's shared memory.
@@ -207,4 +216,9 @@ impl<'a> Fetcher<'a> {
     pub fn distinct(&self, row: u32) -> Result<Rows> {
         Ok(Rows { distinct: true, ..Rows::new(row, self.dram_footprint()?, self.gpu.info().l2) })
     }
+}
+
+/// The shape with the highest rate. Sample it afresh: the winner of a search has had luck on its side.
+fn fastest<T: Copy>(tried: &[(T, f64)]) -> Option<T> {
+    tried.iter().max_by(|a, b| a.1.total_cmp(&b.1)).map(|&(shape, _)| shape)
 }

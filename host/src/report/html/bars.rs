@@ -2,12 +2,18 @@
 
 use maud::{Markup, html};
 
+use crate::catalogue;
 use crate::report::text::{self, brief};
 use crate::report::{Fact, Run, Unit};
 
+/// Whether the chart of its unit has this fact. That of microseconds is about the transform alone.
+pub fn is_charted(id: &str) -> bool {
+    id != catalogue::waits::LAUNCH.id
+}
+
 /// The chart, if there are two or more facts to set side by side.
 pub fn draw(run: &Run, unit: Unit) -> Option<Markup> {
-    let facts = run.facts.iter().filter(|(_, fact)| fact.unit == Some(unit));
+    let facts = run.facts.iter().filter(|(id, fact)| fact.unit == Some(unit) && is_charted(id));
     let mut bars: Vec<(&String, &Fact, f64)> =
         facts.filter_map(|(id, fact)| Some((id, fact, fact.value?.0))).collect();
     bars.sort_by(|a, b| b.2.total_cmp(&a.2));

@@ -64,6 +64,10 @@ impl<'a> Figures<'a> {
         };
         add(Subject::Sharing, "What each pair of SMs shares", Place::Results, heat::sharing(run));
         for (id, series) in &run.series {
+            if let Some(matrix) = heat::by_pair(run, series) {
+                add(Subject::Series(id), &series.title, Place::Results, Some(matrix));
+                continue;
+            }
             let place = match STAIRCASES.iter().position(|staircase| staircase.series == id) {
                 Some(rank) => Place::Staircase(rank),
                 None if !series.background => Place::Results,
@@ -72,7 +76,10 @@ impl<'a> Figures<'a> {
             };
             let body = plot::draw(series, &marks(run, id)).unwrap_or_else(|| table(series));
             add(Subject::Series(id), &series.title, place, Some(body));
-            add(Subject::HeatBySm(id), &series.title, Place::Results, heat::by_sm(run, series));
+            // The waits go through L2, whose own map they would only repeat.
+            if topics::of_series(id) != Some(topics::WAITS) {
+                add(Subject::HeatBySm(id), &series.title, Place::Results, heat::by_sm(run, series));
+            }
         }
         for (unit, title, place) in CHARTS {
             let against_copy =
@@ -95,7 +102,7 @@ impl<'a> Figures<'a> {
             declared
                 .filter(|fact| fact.topic == topics::TRANSFORM)
                 .map(|_| Subject::Facts(Unit::Microseconds)),
-            fact.unit.map(Subject::Facts),
+            fact.unit.filter(|_| bars::is_charted(id)).map(Subject::Facts),
         ];
         let position = subjects.into_iter().flatten().find_map(|subject| self.all.get_index_of(&subject));
         position.map(|position| format!("#{}", self.anchor(position)))
