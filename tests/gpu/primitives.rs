@@ -63,7 +63,7 @@ fn kernels_that_fetch_are_right_in_every_shape() {
         for (tile, depth, bytes) in [(16, 1, 9 * KIB), (1200, 3, 2 * MIB), (32 << 10, 2, MIB)] {
             since(&gpu, Ptx::Sm90, table.time_bulk(Ring { tile, depth }, bytes, 1));
         }
-        for threads in [32, 1024] {
+        for threads in [32, 512] {
             since(&gpu, Ptx::Sm90, table.time_remote(threads, 3, 1));
         }
         assert!(table.time_reads(16, 4 * MIB, 1, 1).is_err() && table.time_warps(1000, 1).is_err());

@@ -27,9 +27,13 @@ __device__ inline void keep(unsigned sum) {
 
 __device__ inline unsigned in_shared(const void* pointer) { return __cvta_generic_to_shared(pointer); }
 
-__device__ inline void init_barrier(uint64_t* barrier) {
-    asm volatile("mbarrier.init.shared::cta.b64 [%0], 1; fence.proxy.async.shared::cta;" ::"r"(in_shared(barrier))
-                 : "memory");
+__device__ inline void init_barrier(uint64_t* barrier, unsigned arrivals = 1) {
+    asm volatile("mbarrier.init.shared::cta.b64 [%0], %1; fence.proxy.async.shared::cta;"
+                 ::"r"(in_shared(barrier)), "r"(arrivals) : "memory");
+}
+
+__device__ inline void arrive(uint64_t* barrier) {
+    asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(in_shared(barrier)) : "memory");
 }
 
 __device__ inline void bulk_load(void* target, const void* source, unsigned bytes, uint64_t* barrier) {

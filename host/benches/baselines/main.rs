@@ -64,7 +64,9 @@ fn main() -> Result<()> {
             Table::Latency => latency_table(&gpu, &programs)?,
             Table::Host => host_table(&gpu)?,
             Table::Primitives => primitives_table(&programs)?,
-            Table::Tuning => tuning::tables(&mapped(&["l2", "fetches", "bandwidth"])?, &programs)?,
+            Table::Tuning => {
+                tuning::tables(&mapped(&["shared", "l2", "waits", "fetches", "bandwidth"])?, &programs)?
+            }
         }
     }
     Ok(())

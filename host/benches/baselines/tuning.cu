@@ -25,28 +25,27 @@ __device__ void add_to(unsigned* sums, unsigned sum) {
     if (threadIdx.x % 32 == 0) atomicAdd(sums + (blockIdx.x * (THREADS / 32) + threadIdx.x / 32) % SUMS, sum);
 }
 
-// A block on each SM adds up tiles. When it has read a stage, one thread refills that.
+// A block on each SM adds up tiles. One more warp refills each stage when all the others have released it.
 __global__ void pipeline(const uint4* source, unsigned tiles, unsigned quads, unsigned stages, unsigned* sums) {
     extern __shared__ __align__(128) uint4 ring[];
-    uint64_t* barriers = reinterpret_cast<uint64_t*>(ring + quads * stages);
-    auto fetch = [&](unsigned stage, unsigned tile) {
-        if (threadIdx.x != 0 || tile >= tiles) return;
-        bulk_load(ring + stage * quads, source + size_t(tile) * quads, quads * sizeof(uint4), barriers + stage);
-    };
-    for (unsigned stage = 0; stage < stages; stage++) {
-        if (threadIdx.x == 0) init_barrier(barriers + stage);
-        fetch(stage, blockIdx.x + stage * gridDim.x);
-    }
+    uint64_t *full = reinterpret_cast<uint64_t*>(ring + quads * stages), *released = full + stages;
+    if (threadIdx.x < stages) init_barrier(full + threadIdx.x), init_barrier(released + threadIdx.x, THREADS / 32);
     __syncthreads();
+    if (threadIdx.x > THREADS) return;
     unsigned sum = 0;
     for (unsigned tile = blockIdx.x, stage = 0, phase = 0; tile < tiles; tile += gridDim.x) {
-        wait_for_phase(barriers + stage, phase);
-        for (unsigned quad = threadIdx.x; quad < quads; quad += THREADS) sum += sum_of(ring[stage * quads + quad]);
-        __syncthreads();
-        fetch(stage, tile + stages * gridDim.x);
+        if (threadIdx.x == THREADS) {
+            if (phase > 0) wait_for_phase(released + stage, phase - 1);
+            bulk_load(ring + stage * quads, source + size_t(tile) * quads, quads * sizeof(uint4), full + stage);
+        } else {
+            wait_for_phase(full + stage, phase);
+            for (unsigned quad = threadIdx.x; quad < quads; quad += THREADS) sum += sum_of(ring[stage * quads + quad]);
+            __syncwarp();
+            if (threadIdx.x % 32 == 0) arrive(released + stage);
+        }
         if (++stage == stages) stage = 0, phase++;
     }
-    add_to(sums, sum);
+    if (threadIdx.x < THREADS) add_to(sums, sum);
 }
 
 // Adds up the rows that a list names. Neighbouring threads take neighbouring quads.
@@ -88,10 +87,10 @@ int main(int argc, char** argv) {
             print(arg[0], bytes, rate(moved, launch));
         };
         if (name == "pipeline") {
-            const unsigned tiles = ARRAY / bytes, shared = alone_with(pipeline, (bytes + sizeof(uint64_t)) * second);
+            const unsigned tiles = ARRAY / bytes, shared = alone_with(pipeline, (bytes + 16) * second);
             const unsigned sms = attribute(cudaDevAttrMultiProcessorCount);
             report(1.0 * tiles * bytes, sum_of_range(0, size_t(tiles) * quads),
-                   [&] { pipeline<<<sms, THREADS, shared>>>(array.data, tiles, quads, second, sums.data); });
+                   [&] { pipeline<<<sms, THREADS + 32, shared>>>(array.data, tiles, quads, second, sums.data); });
         } else if (name == "lookup") {
             const unsigned pitch = second / sizeof(uint4);
             std::vector<unsigned> rows(1 << 24);

@@ -29,18 +29,8 @@ pub fn tables(map: &Run, programs: &Programs) -> Result<()> {
     let rings = [(6, 2), (10, 2), (6, 5), (12, 3), (10, 5), (20, 4), (28, 2)];
     let rings = rings.map(|(tile, stages)| (format!("{stages} of {tile} KiB"), tile * KIB, stages));
     table("Stages, GB/s", "pipeline", &rings, pipeline)?;
-    let rows = [
-        (48, 48),
-        (48, 64),
-        (80, 80),
-        (96, 96),
-        (96, 128),
-        (160, 160),
-        (192, 192),
-        (224, 224),
-        (320, 320),
-        (384, 384),
-    ];
+    let rows =
+        [(48, 48), (48, 64), (96, 96), (96, 128), (112, 112), (144, 144), (192, 192), (288, 288), (384, 384)];
     table(
         "Rows, GB/s",
         "lookup",
@@ -55,27 +45,45 @@ fn fact(map: &Run, id: &str) -> Result<f64> {
     map.value(id).with_context(|| format!("the map has no {id}"))
 }
 
-/// The bandwidth at `bytes` on one of the map's curves, between its two nearest points.
-fn on_curve(map: &Run, id: &str, varied: &str, bytes: f64) -> Result<f64> {
+/// The points of one of the map's curves: bytes, and then bandwidth.
+fn curve(map: &Run, id: &str, varied: &str) -> Result<Vec<(f64, f64)>> {
     let column = |name| map.series.get(id).and_then(|curve| curve.numbers(name));
     let (xs, ys) = column(varied).zip(column("bandwidth")).with_context(|| format!("the map has no {id}"))?;
-    let above = xs.iter().position(|&x| x >= bytes).with_context(|| format!("{id} ends too soon"))?.max(1);
-    let share = (bytes - xs[above - 1]) / (xs[above] - xs[above - 1]);
-    Ok(ys[above - 1] + share * (ys[above] - ys[above - 1]))
+    Ok(xs.into_iter().zip(ys).collect())
 }
 
-/// A ring runs at the rate of its bytes in flight.
+/// The bandwidth at `bytes`, on the line between a curve's two nearest points.
+fn rate_at(curve: &[(f64, f64)], bytes: f64) -> f64 {
+    let above = curve.partition_point(|point| point.0 < bytes).clamp(1, curve.len() - 1);
+    let ((x0, y0), (x1, y1)) = (curve[above - 1], curve[above]);
+    y0 + (bytes - x0) / (x1 - x0) * (y1 - y0)
+}
+
+/// A ring runs at the rate of its bytes in flight. Those lack what would arrive while a stage is being read.
 fn pipeline(map: &Run, tile: u64, stages: u64) -> Result<f64> {
-    on_curve(map, "bulk.by_bytes_in_flight", "in_flight", (tile * stages) as f64)
+    let (curve, ring) = (curve(map, "bulk.by_bytes_in_flight", "in_flight")?, (tile * stages) as f64);
+    // Shared memory's rate and DRAM's are both the whole GPU's, so their ratio holds for each SM.
+    let reading = tile as f64 / fact(map, "shared.read_bandwidth")?;
+    let sms = map.series["wait.barrier_block_latency_by_sm"].rows() as f64;
+    let cycles = fact(map, "shared.latency")? + fact(map, "barrier.block_latency")?;
+    let waiting = cycles / fact(map, "device.clock")? * 1e3 / sms;
+    Ok(rate_at(&curve, ring - rate_at(&curve, ring) * (reading + waiting)))
 }
 
-/// A row takes as long as an aligned one of all the fetches that it touches.
+/// Rows gain nothing from being longer than some span, so each aligned span that a row touches is an access of
+/// its own. That takes as long as an aligned row of the fetches that it needs.
 fn lookup(map: &Run, row: u64, pitch: u64) -> Result<f64> {
-    let (fetch, mut time) = (fact(map, "l2.fetch")? as u64, 0.0);
-    // The rows' places within a fetch repeat after this many.
-    for start in (0..fetch).map(|number| number * pitch) {
-        let fetched = (start % fetch + row).next_multiple_of(fetch) as f64;
-        time += fetched / on_curve(map, "gather.by_row", "row", fetched)? / fetch as f64;
+    let (curve, fetch) = (curve(map, "gather.by_row", "row")?, fact(map, "l2.fetch")? as u64);
+    let best = curve.iter().map(|point| point.1).fold(0.0, f64::max);
+    let span = curve.iter().find(|point| point.1 >= 0.98 * best).context("the curve is empty")?.0 as u64;
+    let mut time = 0.0;
+    // The rows' places within a span repeat after this many.
+    for start in (0..span).map(|number| number * pitch) {
+        let fetches = Vec::from_iter(start / fetch..(start + row).div_ceil(fetch));
+        for access in fetches.chunk_by(|a, b| a * fetch / span == b * fetch / span) {
+            let bytes = (access.len() as u64 * fetch) as f64;
+            time += bytes / rate_at(&curve, bytes) / span as f64;
+        }
     }
     Ok(row as f64 / (time + INDEX_BYTES / fact(map, "dram.read_bandwidth")?))
 }

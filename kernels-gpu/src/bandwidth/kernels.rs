@@ -62,10 +62,10 @@ pub unsafe fn add_up<const N: usize>(params: ReadParams, load: impl Fn(u32) -> U
 
 /// Adds up this block's tiles, and records when and where it did.
 #[inline(always)]
-pub unsafe fn add_up_watched(params: ReadParams, load: impl Fn(u32) -> UVec4) {
+pub unsafe fn add_up_watched<const N: usize>(params: ReadParams, load: impl Fn(u32) -> UVec4) {
     // SAFETY: the caller vouches for the sums, and any spans are one for each block.
     unsafe {
-        let span = Span::of(|| add_up::<{ DEEP as usize }>(params, load));
+        let span = Span::of(|| add_up::<N>(params, load));
         if thread::thread_idx_x() == 0 && params.spans.get() != 0 {
             params.spans.skip(thread::block_idx_x().into()).ptr().write(span);
         }
@@ -89,13 +89,15 @@ pub unsafe fn read_narrow<T: bytemuck::Pod>(params: ReadParams, widen: impl Fn(T
 #[inline(always)]
 pub unsafe fn read_watched(params: ReadParams) {
     // SAFETY: the source holds every tile.
-    unsafe { add_up_watched(params, |index| past_l1(params.source, index)) }
+    unsafe { add_up_watched::<{ DEEP as usize }>(params, |index| past_l1(params.source, index)) }
 }
 
 #[inline(always)]
 pub unsafe fn read_l1(params: ReadParams) {
     // SAFETY: the source holds every tile.
-    unsafe { add_up_watched(params, |index| params.source.read_with(load::Ca, index.into())) }
+    unsafe {
+        add_up_watched::<{ DEEP as usize }>(params, |index| params.source.read_with(load::Ca, index.into()))
+    }
 }
 
 #[inline(always)]
@@ -108,7 +110,7 @@ pub unsafe fn read_shared(params: ReadParams) {
             shared::to_pointer::<UVec4>(address(index)).write(past_l1(params.source, index));
         }
         thread::sync_threads();
-        add_up_watched(params, |index| load::VolatileShared.load(address(index).into()));
+        add_up_watched::<{ DEEP as usize }>(params, |index| load::VolatileShared.load(address(index).into()));
     }
 }
 

@@ -74,6 +74,9 @@ unsafe fn read_bulk(BulkParams { source, sums, tiles, tile_quads, depth }: BulkP
     }
 }
 
+/// The quads that each thread of [`READ_REMOTE`] has in a tile, and in flight.
+pub const REMOTE_DEPTH: u32 = 8;
+
 kernel! {
     /// Each block copies its tile to dynamic shared memory, and adds up the other block's again and again.
     /// Launch clusters of two. The first of each holds tile 0 and the second tile 1, and the tiles to visit
@@ -82,9 +85,9 @@ kernel! {
         use crate::device::load::{Cg, Load, Remote};
         use crate::device::{cluster, shared, thread};
 
-        let (rank, tile) = (cluster::rank(), super::DEEP * thread::block_dim_x());
+        let (rank, tile) = (cluster::rank(), REMOTE_DEPTH * thread::block_dim_x());
         let own = shared::dynamic_shared_mem::<UVec4>();
-        for row in 0..super::DEEP {
+        for row in 0..REMOTE_DEPTH {
             let index = row * thread::block_dim_x() + thread::thread_idx_x();
             own.write(index, params.source.read_with(Cg, (rank * tile + index).into()));
         }
@@ -92,7 +95,7 @@ kernel! {
         // With an even grid, a block's visits are all to the tile with the number of its rank.
         let theirs = cluster::map_shared(own.get(), rank ^ 1).wrapping_sub(rank * tile * 16);
         let params = ReadParams { sums: params.sums.skip((rank * super::SUMS).into()), ..params };
-        super::kernels::add_up_watched(params, |index| Remote.load(theirs.wrapping_add(index * 16).into()));
+        super::kernels::add_up_watched::<{ REMOTE_DEPTH as usize }>(params, |index| Remote.load(theirs.wrapping_add(index * 16).into()));
         // Its shared memory must outlast the other block's reads.
         cluster::sync();
     }

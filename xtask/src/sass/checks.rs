@@ -57,7 +57,7 @@ pub fn required_of(name: &str, architecture: u32) -> Vec<Check> {
         "scatter" => Check::Wide(&["STG"]),
         "read_words" => Check::Exactly(&[("LDG.GPU", 4)]),
         "read_pairs" => Check::Exactly(&[("LDG.64.GPU", 4)]),
-        "read_remote" => Check::Exactly(&[("LD.128", 4)]),
+        "read_remote" => Check::Exactly(&[("LD.128", kernels_gpu::bandwidth::staged::REMOTE_DEPTH)]),
         // One copy fills the ring, and the other refills it.
         "read_bulk" => Check::Exactly(&[("UBLKCP", 2), ("LDS", 1), ("LDG", 0)]),
         _ if name.starts_with("wait") => Check::TimedWait(waits::window_of(name)),

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use glam::UVec4;
 use kernels_gpu::Address;
 use kernels_gpu::bandwidth::rows::{GATHER, RowParams, SCATTER};
-use kernels_gpu::bandwidth::staged::{BulkParams, READ_BULK, READ_REMOTE, sampled_word};
+use kernels_gpu::bandwidth::staged::{BulkParams, READ_BULK, READ_REMOTE, REMOTE_DEPTH, sampled_word};
 use kernels_gpu::bandwidth::{self as kernels, DEEP, Pattern, ReadParams, SUMS, Tiles, WriteParams};
 use kernels_gpu::harness::Span;
 use rayon::prelude::*;
@@ -62,6 +62,9 @@ pub struct Table {
 impl Table {
     /// The bytes that each warp of [`time_warps`](Self::time_warps) asks for at a time.
     pub const WARP_BYTES: u64 = 32 * DEEP as u64 * QUAD;
+
+    /// The bytes of a tile of [`time_remote`](Self::time_remote) for each thread.
+    pub const REMOTE_THREAD_BYTES: u64 = REMOTE_DEPTH as u64 * QUAD;
 
     /// Allocates and fills `bytes`.
     pub fn new(gpu: &Gpu, bytes: u64) -> Result<Self> {
@@ -160,7 +163,7 @@ impl Table {
     }
 
     /// Times reads of the other block's shared memory in clusters of two, with a block of `threads` on each
-    /// SM. Each reads 64 B a thread, so many `times`. It needs sm_90.
+    /// SM. Each reads its tile so many `times`. It needs sm_90.
     pub fn time_remote(&mut self, threads: u32, times: u16, samples: u32) -> Result<Vec<f64>> {
         let gpu = self.gpu.clone();
         let (kernel, info) = (gpu.kernel(&READ_REMOTE)?, gpu.info());
@@ -169,7 +172,7 @@ impl Table {
             threads.is_multiple_of(info.warp_size) && times > 0,
             "a block is whole warps, and reads once or more"
         );
-        let tile_quads = u64::from(threads * DEEP);
+        let tile_quads = u64::from(threads * REMOTE_DEPTH);
         self.require_room(2 * tile_quads * QUAD)?;
         let kernel =
             in_clusters(2, || kernel.alone_on_its_sm((tile_quads * QUAD) as u32)?.in_clusters_of(2))?;

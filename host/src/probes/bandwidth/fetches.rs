@@ -87,12 +87,17 @@ impl<'a> Fetcher<'a> {
         /// With so much for each block a launch lasts a millisecond, of which filling the tiles is under 1%.
         const BYTES: u64 = 32 * MIB;
         let (info, center) = (self.gpu.info(), self.center);
-        let mut time = |threads: u32, samples| {
-            let times = BYTES / (u64::from(threads / info.warp_size) * Table::WARP_BYTES);
-            summarise(&self.table.time_remote(threads, times as u16, samples)?, info)
+        let tile = |threads: u32| u64::from(threads) * Table::REMOTE_THREAD_BYTES;
+        let mut time = |threads, samples| {
+            let rates = self.table.time_remote(threads, (BYTES / tile(threads)) as u16, samples)?;
+            log::info!("remote {threads}: {rates:?}");
+            summarise(&rates, info)
         };
-        let tried = [256, 512, 1024].into_iter().map(|threads| Ok((threads, time(threads, 1)?.max)));
-        let best = tried.collect::<Result<Vec<_>>>().map(|tried| fastest(&tried).expect("three were tried"));
+        let sizes =
+            [256, 512, 1024].into_iter().filter(|&threads| tile(threads) <= info.block_shared_limit.into());
+        let tried = sizes.map(|threads| Ok((threads, time(threads, 1)?.max)));
+        let best =
+            tried.collect::<Result<Vec<_>>>().map(|tried| fastest(&tried).expect("32 KiB fit in any block"));
         let rates = best.and_then(|threads| time(threads, self.samples));
         run.record(REMOTE_BANDWIDTH, rates.map(|rates| Answer::sampled(rates, center)));
     }
