@@ -59,6 +59,10 @@ fn kernels_that_fetch_are_right_in_every_shape() {
             table.time_scatter(&rows, 1).unwrap();
             table.time_gather(&rows, 1).unwrap();
         }
+        let mut repeated = Table::repeated(&gpu, 2 * MIB, 14 * MIB).unwrap();
+        let rows = Rows { row: 128, table: 13 * MIB, pass: 80 * KIB, passes: 1, distinct: false };
+        repeated.time_scatter(&rows, 1).unwrap();
+        repeated.time_gather(&rows, 1).unwrap();
         // The last has more stages than there are tiles for.
         for (tile, depth, bytes) in [(16, 1, 9 * KIB), (1200, 3, 2 * MIB), (32 << 10, 2, MIB)] {
             since(&gpu, Ptx::Sm90, table.time_bulk(Ring { tile, depth }, bytes, 1));

@@ -11,14 +11,18 @@ mod driver;
 mod environment;
 mod info;
 mod kernel;
+mod list;
 mod module;
 mod nvml;
 mod peer;
 mod ptx;
 mod relay;
+mod repeated;
+mod room;
 mod scrubber;
 mod streams;
 mod survey;
+mod texture;
 mod timer;
 mod transform;
 mod waits;
@@ -26,8 +30,8 @@ mod waits;
 use std::sync::{Arc, Mutex, OnceLock};
 
 pub use bandwidth::{
-    Affinity, Copier, CopyPlan, Engine, Operation, Place, Ring, Rows, Streamer, Sweep, Table, Timing,
-    Transfer,
+    Affinity, Copier, CopyPlan, Engine, Operation, Place, Ring, Rows, ShareReader, Streamer, Sweep, Table,
+    Timing, Transfer,
 };
 pub use buffer::Buffer;
 pub use chase::Chaser;
@@ -74,7 +78,7 @@ struct Inner {
     bulk: OnceLock<cust::module::Module>,
     filler: OnceLock<cust::module::Module>,
     stream: Stream,
-    left_to_others: OnceLock<usize>,
+    room: room::Room,
     company: Mutex<company::Company>,
     // Last, so that it outlives what was made in it.
     context: Context,
@@ -106,7 +110,7 @@ impl Gpu {
                 bulk: OnceLock::new(),
                 filler: OnceLock::new(),
                 stream,
-                left_to_others: OnceLock::new(),
+                room: room::Room::default(),
                 company: Mutex::default(),
                 context,
             }),
@@ -122,13 +126,6 @@ impl Gpu {
     /// The module that is loaded.
     pub fn ptx(&self) -> Ptx {
         self.0.ptx
-    }
-
-    /// The bytes that may still be allocated. A tenth of what was free at first is left to others.
-    pub fn spare_memory(&self) -> Result<u64> {
-        self.bind()?;
-        let (free, _total) = cust::memory::mem_get_info().during("say how much memory is free")?;
-        Ok(free.saturating_sub(*self.0.left_to_others.get_or_init(|| free / 10)) as u64)
     }
 
     /// Waits for everything that is queued.

@@ -1,6 +1,7 @@
 //! Times the ways that kernels fetch from one large array, and checks each one.
 
 use std::collections::HashSet;
+use std::fmt::Debug;
 
 use glam::UVec4;
 use kernels_gpu::Address;
@@ -10,14 +11,15 @@ use kernels_gpu::bandwidth::{self as kernels, DEEP, Pattern, ReadParams, SUMS, T
 use kernels_gpu::harness::Span;
 use rayon::prelude::*;
 
-use super::memory::Memory;
+use super::memory::{PAGE, launch_writer};
 use super::noise::NoiseSums;
 use super::streamer::{rate, sample};
 use super::{Operation, QUAD, Rows, Sweep};
 use crate::error::{doubt_unless, require};
+use crate::gpu::repeated::Repeated;
 use crate::gpu::survey::in_clusters;
 use crate::gpu::{Buffer, Gpu, Shape, Timer};
-use crate::units::Bytes;
+use crate::units::{Bytes, GIB};
 use crate::{Error, Result};
 
 /// What the table holds, and what a scatter writes.
@@ -49,9 +51,11 @@ impl Ring {
 /// those that another program disturbed. If there are none, [`why_untimed`](crate::gpu::Info::why_untimed).
 #[derive(Debug)]
 pub struct Table {
-    memory: Memory,
+    /// Kept for its addresses.
+    _memory: Box<dyn Debug>,
     start: Address<UVec4>,
     bytes: u64,
+    span: u64,
     /// Two sets, because the blocks of a cluster keep theirs apart.
     sums: Buffer<u32>,
     noise: NoiseSums,
@@ -66,24 +70,66 @@ impl Table {
     /// The bytes of a tile of [`time_remote`](Self::time_remote) for each thread.
     pub const REMOTE_THREAD_BYTES: u64 = REMOTE_DEPTH as u64 * QUAD;
 
-    /// Allocates and fills `bytes`.
+    /// The most bytes of memory. Kernels number quads with 32 bits.
+    const MOST_BYTES: u64 = 32 * GIB;
+    /// The most bytes of addresses. Kernels number rows of 32 B with 32 bits.
+    pub const MOST_SPAN: u64 = 128 * GIB - 1;
+
+    /// Allocates and fills `bytes`, which are a multiple of 4 KiB.
     pub fn new(gpu: &Gpu, bytes: u64) -> Result<Self> {
-        let mut memory = Memory::device(gpu, bytes)?;
-        memory.fill(bytes, HELD)?;
-        Ok(Self {
-            start: memory.address(),
-            memory,
-            bytes,
-            sums: Buffer::zeroed(gpu, 2 * SUMS as usize)?,
-            noise: NoiseSums::default(),
-            timer: Timer::new(gpu)?,
-            gpu: gpu.clone(),
-        })
+        require!(
+            (1..=Self::MOST_BYTES).contains(&bytes) && bytes.is_multiple_of(PAGE),
+            "a table is a multiple of 4 KiB, up to {}",
+            Bytes(Self::MOST_BYTES)
+        );
+        let memory = Buffer::<UVec4>::zeroed(gpu, (bytes / QUAD) as usize)?;
+        Self::over(gpu, memory.address(), Box::new(memory), bytes, bytes)
     }
 
-    /// Its size.
+    /// A table of `bytes`, a power of two, that follows itself again and again over `span` bytes of addresses.
+    /// Rows can be picked from all of those. To the TLBs that is a table of the span, and to L2 one of `bytes`.
+    pub fn repeated(gpu: &Gpu, bytes: u64, span: u64) -> Result<Self> {
+        require!(
+            bytes.is_power_of_two()
+                && (PAGE..=Self::MOST_BYTES).contains(&bytes)
+                && (bytes..=Self::MOST_SPAN).contains(&span)
+                && span.is_multiple_of(bytes),
+            "a repeated table is a power of two up to {}, and spans a multiple of that below 128 GiB",
+            Bytes(Self::MOST_BYTES)
+        );
+        let memory = Repeated::new(gpu, bytes, span)?;
+        Self::over(gpu, memory.address().cast(), Box::new(memory), bytes, span)
+    }
+
+    fn over(gpu: &Gpu, start: Address<UVec4>, memory: Box<dyn Debug>, bytes: u64, span: u64) -> Result<Self> {
+        let (sums, timer) = (Buffer::zeroed(gpu, 2 * SUMS as usize)?, Timer::new(gpu)?);
+        let table = Self {
+            _memory: memory,
+            start,
+            bytes,
+            span,
+            sums,
+            noise: NoiseSums::default(),
+            timer,
+            gpu: gpu.clone(),
+        };
+        table.fill().map(|()| table)
+    }
+
+    fn fill(&self) -> Result<()> {
+        let sweep = Sweep { depth: 1, ..Sweep::new(Operation::Write, self.bytes) };
+        // SAFETY: the memory has that many bytes, and waits for the stream when it is freed.
+        unsafe { launch_writer(&self.gpu, &kernels::WRITE, &sweep, self.bytes, [self.start; 3], HELD) }
+    }
+
+    /// The bytes of its memory.
     pub fn bytes(&self) -> u64 {
         self.bytes
+    }
+
+    /// The bytes of its addresses.
+    pub fn span(&self) -> u64 {
+        self.span
     }
 
     /// Times passes over its first `footprint` bytes, with accesses of 4, 8 or 16 bytes that bypass L1.
@@ -203,7 +249,7 @@ impl Table {
 
     /// Times writes of some rows. A gather then checks them.
     pub fn time_scatter(&mut self, rows: &Rows, samples: u32) -> Result<Vec<f64>> {
-        let (picks, (shape, tiles)) = (rows.picks(self.bytes, self.bytes)?, rows.sweep(1).plan(u64::MAX)?);
+        let (picks, (shape, tiles)) = (rows.picks(self.span, self.bytes)?, rows.sweep(1).plan(u64::MAX)?);
         let sweep = WriteParams { target: self.start, sources: [self.start; 2], tiles, pattern: SCATTERED };
         let gpu = self.gpu.clone();
         let kernel = gpu.kernel(&SCATTER)?;
@@ -212,12 +258,12 @@ impl Table {
         let timed = sample(&mut self.timer, samples, launch, || Ok(()));
         let checked =
             timed.and_then(|timed| self.gather(&Rows { passes: 1, ..*rows }, SCATTERED, 0).map(|_| timed));
-        self.memory.fill(self.bytes, HELD)?;
+        self.fill()?;
         Ok(checked?.0.iter().map(|&(time, ())| rate(rows.bytes(), time)).collect())
     }
 
     fn gather(&mut self, rows: &Rows, held: Pattern, samples: u32) -> Result<Vec<f64>> {
-        let (picks, (shape, tiles)) = (rows.picks(self.bytes, self.bytes)?, rows.sweep(DEEP).plan(u64::MAX)?);
+        let (picks, (shape, tiles)) = (rows.picks(self.span, self.bytes)?, rows.sweep(DEEP).plan(u64::MAX)?);
         let params = RowParams { sweep: self.read_params(tiles, Address::new(0)), picks };
         let (gpu, sum) = (self.gpu.clone(), rows.sum(picks, held).wrapping_mul(rows.passes));
         let kernel = gpu.kernel(&GATHER)?;

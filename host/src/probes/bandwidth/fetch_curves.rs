@@ -1,5 +1,7 @@
 //! How fetches change with tile, depth, row, table and width, and signals with the pair of SMs.
 
+use std::collections::BTreeSet;
+
 use super::fetches::{Fetcher, ROWS};
 use super::{RATE, summarise};
 use crate::Result;
@@ -37,11 +39,12 @@ impl Fetcher<'_> {
     }
 
     /// A sweep of tables for each row. Rows are picked with replacement, so L2 serves its share of them.
+    /// The last steps are short, since the reach of the last TLB may be most of the card.
     pub(super) fn by_table(&mut self, title: &str, access: Access) -> Result<Series> {
-        let info = self.gpu.info();
-        let smallest = (info.l2 / 8).next_power_of_two().max(MIB);
-        let tables =
-            Vec::from_iter((smallest.ilog2()..=self.dram_footprint()?.ilog2()).map(|power| 1 << power));
+        let info = self.dram_footprint().map(|_| self.gpu.info())?;
+        let (smallest, largest) = ((info.l2 / 8).next_power_of_two().max(MIB), self.table.span());
+        let doubling = (smallest.ilog2()..=largest.ilog2()).map(|power| 1 << power);
+        let tables = BTreeSet::from_iter(doubling.chain([largest / 8 * 7, largest]));
         let mut points = Vec::new();
         for row in [32, 64, 128, 512] {
             for &table in &tables {

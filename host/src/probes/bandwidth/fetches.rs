@@ -58,10 +58,17 @@ pub fn probe(scope: &mut Scope) -> Result<()> {
 }
 
 impl<'a> Fetcher<'a> {
-    /// The table is a power of two, and takes at most half of the memory that is spare.
     pub fn new(gpu: &'a Gpu, samples: u32, center: Center) -> Result<Self> {
-        let bytes = 1 << (gpu.spare_memory()? / 2).clamp(MIB, LARGEST_TABLE).ilog2();
-        Ok(Self { table: Table::new(gpu, bytes)?, gpu, samples, center })
+        Ok(Self { table: Table::new(gpu, table_size(gpu)?)?, gpu, samples, center })
+    }
+
+    /// The same, with the table mapped over as many addresses as the card has memory, if the driver can do that.
+    pub fn spanning(gpu: &'a Gpu, samples: u32, center: Center) -> Result<Self> {
+        let bytes = table_size(gpu)?;
+        match Table::repeated(gpu, bytes, gpu.info().memory.clamp(bytes, Table::MOST_SPAN) / bytes * bytes) {
+            Err(Error::Unsupported(_)) => Self::new(gpu, samples, center),
+            table => Ok(Self { table: table?, gpu, samples, center }),
+        }
     }
 
     /// The table's size, if reads of it must come from DRAM.
@@ -221,6 +228,12 @@ impl<'a> Fetcher<'a> {
     pub fn distinct(&self, row: u32) -> Result<Rows> {
         Ok(Rows { distinct: true, ..Rows::new(row, self.dram_footprint()?, self.gpu.info().l2) })
     }
+}
+
+/// A power of two that takes at most half of the memory that is spare.
+fn table_size(gpu: &Gpu) -> Result<u64> {
+    let room = (gpu.spare_memory()? / 2).min(gpu.allowance()?.unwrap_or(u64::MAX));
+    Ok(1 << room.clamp(MIB, LARGEST_TABLE).ilog2())
 }
 
 /// The shape with the highest rate. Sample it afresh: the winner of a search has had luck on its side.

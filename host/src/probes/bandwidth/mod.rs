@@ -4,6 +4,7 @@ mod curves;
 mod fetch_curves;
 pub(super) mod fetches;
 mod levels;
+mod own_side;
 mod peaks;
 
 use std::time::Instant;
@@ -59,6 +60,8 @@ pub enum Part {
     Stride,
     /// DRAM latency under rising load
     Load,
+    /// Rereads of a working set, with each SM given only its own side of L2 and without
+    Sides,
     /// DRAM reads against the bytes in flight on each SM
     Flight,
     /// Reads against the width of an access
@@ -102,6 +105,7 @@ impl Request {
 /// A GPU's arrays, and the sizes that sweeps over them are planned from.
 struct Bench<'a> {
     streamer: Streamer,
+    gpu: &'a Gpu,
     info: &'a Info,
     l1: u64,
     l2: u64,
@@ -115,11 +119,13 @@ impl<'a> Bench<'a> {
         let info = gpu.info();
         let size = |id, queried| run.value(id).map_or(queried, |size| size as u64);
         let (l1, l2) = (size(catalogue::l1::SIZE, info.sm_shared.into()), size(catalogue::l2::SIZE, info.l2));
-        // The three arrays take at most half of what is spare.
-        let room = gpu.spare_memory()? / 6;
+        // The three arrays take at most half of what is spare. Of an allowance, they leave some for the
+        // working sets that are about the size of L2.
+        let allowed = gpu.allowance()?.map_or(u64::MAX, |allowed| allowed.saturating_sub(2 * info.l2));
+        let room = (gpu.spare_memory()? / 2).min(allowed) / 3;
         let capacity = (DRAM_FACTOR * l2.max(info.l2)).clamp(GIB, 8 * GIB).min(room);
         let Request { samples, center, .. } = *request;
-        Ok(Self { streamer: Streamer::new(gpu, capacity)?, info, l1, l2, samples, center })
+        Ok(Self { streamer: Streamer::new(gpu, capacity)?, gpu, info, l1, l2, samples, center })
     }
 
     /// A footprint that must come from DRAM.
@@ -149,7 +155,7 @@ impl<'a> Holder<'a> {
 
     fn fetcher(&mut self) -> Result<&mut Fetcher<'a>> {
         self.bench = None;
-        let new = || Fetcher::new(self.gpu, self.request.samples, self.request.center);
+        let new = || Fetcher::spanning(self.gpu, self.request.samples, self.request.center);
         let fetcher = self.fetcher.take().map_or_else(new, Ok)?;
         Ok(self.fetcher.insert(fetcher))
     }
@@ -168,6 +174,7 @@ impl<'a> Holder<'a> {
             Part::Sms => add_curve(self.bench(run)?.by_sms(), sweeps, "by_sms", run),
             Part::Stride => add_curve(self.bench(run)?.by_stride(), sweeps, "by_stride", run),
             Part::Load => add_curve(self.bench(run)?.loaded_latency(), sweeps, "loaded_latency", run),
+            Part::Sides => add_curve(self.bench(run)?.by_side(), sweeps, "by_side", run),
             Part::Flight => self.fetcher()?.bytes_in_flight(run),
             Part::Width => add_curve(self.fetcher()?.by_width(), fetches, "by_width", run),
             Part::Bulk => {
@@ -208,6 +215,7 @@ fn add_curve(curve: Result<Series>, family: &'static Declaration, name: &str, ru
 /// Measures the parts that were asked for. One that fails is recorded, and the others go on.
 pub fn measure(gpu: &Gpu, request: &Request, run: &mut Run, progress: Progress) -> Result<()> {
     request.validate()?;
+    let _restraint = gpu.restrain();
     // First, because the map gives its own verdicts on other programs, and would take those on our timings.
     if request.parts.contains(&Part::Signal) {
         progress(0, request.parts.len(), "GPCs");
