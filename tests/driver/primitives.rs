@@ -27,6 +27,10 @@ fn a_wait_is_the_median_over_sms_without_the_cost_of_the_clock() {
     }
     // The clusters start on SMs 0 and 2. SM 0 serves four of the ten pairs, and SM 1 three.
     assert_eq!(["barrier.cluster_latency", "signal.latency"].map(|id| run.value(id)), [Some(110.0); 2]);
+    assert_eq!(
+        ["signal.near_latency", "signal.far_latency"].map(|id| run.value(id)),
+        [Some(100.0), Some(117.5)]
+    );
 }
 
 #[test]
@@ -47,7 +51,10 @@ fn an_instruction_that_the_gpu_or_the_driver_lacks_costs_only_its_own_facts() {
 
     let no_clusters = run("--only waits", &[HOPPER, ("STAND_IN_CLUSTER", "1")]);
     assert_eq!(skipped(&no_clusters, "clusters of 2"), ["barrier.cluster_latency"]);
-    assert_eq!(skipped(&run("--only waits", &[("STAND_IN_SMS", "0")]), "two SMs"), ["signal.latency"]);
+    assert_eq!(
+        skipped(&run("--only waits", &[("STAND_IN_SMS", "0")]), "two SMs"),
+        ["signal.latency", "signal.near_latency", "signal.far_latency"]
+    );
     assert_eq!(
         skipped(&run("--only waits", &[("STAND_IN_KIND", "profiled")]), "profiler"),
         ["launch.latency"]

@@ -72,7 +72,9 @@ fn lost<'a>(run: &Run, quiet: &'a Run) -> Vec<&'a str> {
 fn tolerance(id: &str) -> f64 {
     match id {
         _ if id.ends_with("_at_least") => f64::INFINITY,
-        _ if ["link.", "host_", "answer_time"].iter().any(|word| id.contains(word)) => 0.25,
+        // It is found in steps of 2 KiB, on a curve that is nearly flat.
+        "dram.bytes_in_flight" => 0.15,
+        _ if ["link.", "host_", "answer_time", "launch."].iter().any(|word| id.contains(word)) => 0.25,
         _ if id.starts_with("transform.") => 0.10,
         _ => 0.05,
     }

@@ -3,7 +3,7 @@
 use warpscope::gpu::{Operation, Streamer, Sweep};
 use warpscope::probes::bandwidth::HEADLINE;
 use warpscope::probes::copy;
-use warpscope::report::Status;
+use warpscope::report::{Fact, Status};
 use warpscope::units::{KIB, MIB};
 
 use crate::common::report;
@@ -48,11 +48,14 @@ fn kernels_are_right_in_every_shape() {
 #[ignore = "needs a GPU"]
 fn the_command_measures_every_level_and_curve() {
     let run = report("bandwidth --samples 1").runs.remove(0);
-    for (id, fact) in &run.facts {
+    let needs_hopper = |fact: &Fact| fact.reason.as_ref().is_some_and(|reason| reason.contains("sm_90"));
+    let is_hopper = run.device.ptx.as_deref() == Some("sm_90");
+    for (id, fact) in run.facts.iter().filter(|(_, fact)| is_hopper || !needs_hopper(fact)) {
         assert!(fact.value.is_some_and(|value| value.0 > 0.0), "{id}: {fact:?}");
     }
     assert!(HEADLINE.iter().all(|fact| run.facts.contains_key(fact.id)));
-    for curve in ["by_footprint", "by_sms", "by_stride", "loaded_latency"] {
+    let curves = ["by_footprint", "by_sms", "by_stride", "loaded_latency", "by_width", "signal_by_pair"];
+    for curve in curves.into_iter().chain(["gather_by_table", "scatter_by_row", "scatter_by_table"]) {
         assert!(run.series[&format!("bandwidth.{curve}")].rows() > 2, "{curve}");
     }
 }

@@ -3,6 +3,7 @@
 // Usage: tuning (pipeline TILE STAGES | lookup ROW PITCH | passes CHUNK PASSES)... For each, it checks the kernel's
 // sum against the CPU's, and prints GB/s as JSON. It needs sm_90.
 
+#include <map>
 #include <random>
 #include <string>
 
@@ -26,7 +27,8 @@ __device__ void add_to(unsigned* sums, unsigned sum) {
 }
 
 // A block on each SM adds up tiles. One more warp refills each stage when all the others have released it.
-__global__ void pipeline(const uint4* source, unsigned tiles, unsigned quads, unsigned stages, unsigned* sums) {
+template <unsigned KIB> __global__ void pipeline(const uint4* source, unsigned tiles, unsigned stages, unsigned* sums) {
+    constexpr unsigned quads = KIB * 1024 / sizeof(uint4);
     extern __shared__ __align__(128) uint4 ring[];
     uint64_t *full = reinterpret_cast<uint64_t*>(ring + quads * stages), *released = full + stages;
     if (threadIdx.x < stages) init_barrier(full + threadIdx.x), init_barrier(released + threadIdx.x, THREADS / 32);
@@ -39,7 +41,10 @@ __global__ void pipeline(const uint4* source, unsigned tiles, unsigned quads, un
             bulk_load(ring + stage * quads, source + size_t(tile) * quads, quads * sizeof(uint4), full + stage);
         } else {
             wait_for_phase(full + stage, phase);
-            for (unsigned quad = threadIdx.x; quad < quads; quad += THREADS) sum += sum_of(ring[stage * quads + quad]);
+#pragma unroll
+            for (unsigned first = 0; first < quads; first += THREADS) {
+                if (first + threadIdx.x < quads) sum += sum_of(ring[stage * quads + first + threadIdx.x]);
+            }
             __syncwarp();
             if (threadIdx.x % 32 == 0) arrive(released + stage);
         }
@@ -87,10 +92,14 @@ int main(int argc, char** argv) {
             print(arg[0], bytes, rate(moved, launch));
         };
         if (name == "pipeline") {
-            const unsigned tiles = ARRAY / bytes, shared = alone_with(pipeline, (bytes + 16) * second);
+            const std::map<unsigned, decltype(&pipeline<6>)> kernels = {
+                {6, pipeline<6>}, {10, pipeline<10>}, {12, pipeline<12>}, {20, pipeline<20>}};
+            require(bytes % 1024 == 0 && kernels.count(bytes / 1024), "a tile is 6, 10, 12 or 20 KiB");
+            const auto kernel = kernels.at(bytes / 1024);
+            const unsigned tiles = ARRAY / bytes, shared = alone_with(kernel, (bytes + 16) * second);
             const unsigned sms = attribute(cudaDevAttrMultiProcessorCount);
             report(1.0 * tiles * bytes, sum_of_range(0, size_t(tiles) * quads),
-                   [&] { pipeline<<<sms, THREADS + 32, shared>>>(array.data, tiles, quads, second, sums.data); });
+                   [&] { kernel<<<sms, THREADS + 32, shared>>>(array.data, tiles, second, sums.data); });
         } else if (name == "lookup") {
             const unsigned pitch = second / sizeof(uint4);
             std::vector<unsigned> rows(1 << 24);

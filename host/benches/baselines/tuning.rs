@@ -26,7 +26,7 @@ pub fn tables(map: &Run, programs: &Programs) -> Result<()> {
             }
             anyhow::Ok(())
         };
-    let rings = [(6, 2), (10, 2), (6, 5), (12, 3), (10, 5), (20, 4), (28, 2)];
+    let rings = [(6, 2), (10, 2), (6, 5), (12, 3), (10, 5), (20, 4)];
     let rings = rings.map(|(tile, stages)| (format!("{stages} of {tile} KiB"), tile * KIB, stages));
     table("Stages, GB/s", "pipeline", &rings, pipeline)?;
     let rows =

@@ -40,6 +40,7 @@ facts! {
         advice: "This is the least that each barrier adds to a loop. It falls with the number of warps, and another block on \
                  the SM can fill the time.",
         rule: Rule::LOWER,
+        touched_by_copies: false,
     }
     CLUSTER_BARRIER = "barrier.cluster_latency" like WAIT {
         label: "A cluster's barrier",
@@ -49,8 +50,6 @@ facts! {
                  median over clusters.",
         advice: "Each exchange through another block's shared memory pays this. A cluster is worth it if it saves more than \
                  that, as against two kernels and launch.latency, or a fence and signal.latency.",
-        // The fence goes to a slice of L2 that differs from card to card.
-        rule: Rule::LOWER.allowing(25.0),
     }
     FENCE = "fence.gpu_latency" like WAIT {
         label: "A GPU-wide fence",
@@ -59,7 +58,6 @@ facts! {
                  their means.",
         advice: "A block that publishes data pays this before it can signal. Let one thread fence once for the block, after a \
                  barrier.",
-        rule: Rule::LOWER.allowing(25.0),
     }
     SIGNAL = "signal.latency" like WAIT {
         label: "A signal between SMs",
@@ -68,12 +66,29 @@ facts! {
                  is half its mean round trip. It is the median over pairs, with the fastest and the slowest as its range.",
         advice: "Each link in a chain of blocks that wait for each other, as in a scan or a split reduction, costs this. Add \
                  fence.gpu_latency if the word announces other data. `warpscope bandwidth --only signal` has every pair.",
+        // With two partitions the pairs are of two kinds in nearly equal numbers, and the median is of the
+        // kind that has a few more. That depends on which SMs a card lacks.
+        rule: Rule::LOWER.allowing(30.0),
+    }
+    NEAR_SIGNAL = "signal.near_latency" like WAIT {
+        label: "A signal between near SMs",
+        meaning: "The time of a signal that a quarter of the pairs of SMs beat. Where L2 has two partitions, it is typical of two \
+                  SMs on the same side.",
+        method: "It is the lower quartile of the pairs behind signal.latency.",
+        advice: "Blocks that signal each other often gain the difference from signal.far_latency if they are on one side.",
+    }
+    FAR_SIGNAL = "signal.far_latency" like WAIT {
+        label: "A signal between far SMs",
+        meaning: "The time of a signal that three quarters of the pairs of SMs beat. Where L2 has two partitions, it is typical \
+                  of two SMs on opposite sides.",
+        method: "It is the upper quartile of the pairs behind signal.latency.",
+        advice: "Plan with this where one block waits for many, since some of those will be far.",
     }
     LAUNCH = "launch.latency" like WAIT {
         unit: Unit::Microseconds,
         label: "A launch",
         meaning: "The time from the call that launches an empty kernel until the host knows that it has ended.",
-        method: "The host's clock times a launch and the wait for its stream, on an idle GPU. Each sample is the median of 101. \
+        method: "The host's clock times a launch and the wait for its stream, on an idle GPU. Each sample is the median of 201. \
                  It depends on the host's CPU and on the link as much as on the card.",
         advice: "Each result that the host waits for costs this. Queue work ahead, or keep the decision on the GPU, where \
                  kernels are not much longer.",

@@ -151,7 +151,7 @@ impl Gpu {
     /// Microseconds from the call that launches an empty kernel until the host knows that it has ended.
     /// Each of the `samples` is the median of a run of launches.
     pub fn time_launches(&self, samples: u32) -> Result<Vec<f64>> {
-        const RUN: usize = 101;
+        const RUN: usize = 201;
         // The timer finds out whether launches block, as under a profiler, whose time this would then be.
         let (kernel, mut timer) = (self.kernel(&kernels::EMPTY)?, Timer::new(self)?);
         // SAFETY: the kernel does nothing.

@@ -5,15 +5,17 @@ use std::collections::BTreeMap;
 
 use super::Scope;
 use crate::Result;
-use crate::analysis::{Center, Stats, median};
+use crate::analysis::{Center, Stats, median, quantile};
 use crate::catalogue::Declaration;
-use crate::catalogue::waits::{ASYNC_COPY, BLOCK_BARRIER, BULK_COPY, CLUSTER_BARRIER, FENCE, LAUNCH, SIGNAL};
+use crate::catalogue::waits::{
+    ASYNC_COPY, BLOCK_BARRIER, BULK_COPY, CLUSTER_BARRIER, FAR_SIGNAL, FENCE, LAUNCH, NEAR_SIGNAL, SIGNAL,
+};
 use crate::gpu::{Gpu, Signal, Wait};
 use crate::report::{Answer, Run, Series, Unit};
 
 /// The facts of [`probe`].
 pub const FACTS: &[&Declaration] =
-    &[ASYNC_COPY, BULK_COPY, BLOCK_BARRIER, CLUSTER_BARRIER, FENCE, SIGNAL, LAUNCH];
+    &[ASYNC_COPY, BULK_COPY, BLOCK_BARRIER, CLUSTER_BARRIER, FENCE, SIGNAL, NEAR_SIGNAL, FAR_SIGNAL, LAUNCH];
 
 /// The addresses that each SM times. So many 4 KiB in a row lie evenly in L2's partitions.
 const ADDRESSES: u32 = 32;
@@ -40,21 +42,27 @@ pub fn probe(scope: &mut Scope) -> Result<()> {
         scope.run.record(fact, answer);
     }
     _ = signals(gpu, TRIPS * effort, center, scope.run);
-    let launches = gpu.time_launches(3 * effort);
+    let launches = gpu.time_launches(5 * effort);
     scope.run.record(LAUNCH, launches.map(|times| summary(times, center)));
     Ok(())
 }
 
-/// Records the latency of a signal, with each SM's median as its evidence, and returns every pair's.
+/// Records the latencies of signals, with each SM's median as its evidence, and returns every pair's.
 pub(super) fn signals(gpu: &Gpu, trips: u32, center: Center, run: &mut Run) -> Result<Vec<Signal>> {
-    let signals = gpu.time_signals(trips).inspect_err(|error| run.record(SIGNAL, error.clone()))?;
+    let signals = gpu.time_signals(trips).inspect_err(|error| {
+        [SIGNAL, NEAR_SIGNAL, FAR_SIGNAL].into_iter().for_each(|fact| run.record(fact, error.clone()));
+    })?;
     let mut of_sms = BTreeMap::<u32, Vec<f64>>::new();
     for signal in &signals {
         signal.sms.iter().for_each(|&sm| of_sms.entry(sm).or_default().push(signal.cycles));
     }
     let medians = Vec::from_iter(of_sms.iter().map(|(&sm, cycles)| (sm, median(cycles))));
     let series = add_by_sm(run, SIGNAL, &medians);
-    run.record(SIGNAL, summary(signals.iter().map(|signal| signal.cycles), center).from_series(series));
+    let cycles = Vec::from_iter(signals.iter().map(|signal| signal.cycles));
+    run.record(SIGNAL, summary(cycles.iter().copied(), center).from_series(series));
+    // With two partitions of L2 about half of the pairs are across, so each quartile is the middle of one kind.
+    run.record(NEAR_SIGNAL, Answer::measured(quantile(&cycles, 0.25)));
+    run.record(FAR_SIGNAL, Answer::measured(quantile(&cycles, 0.75)));
     Ok(signals)
 }
 

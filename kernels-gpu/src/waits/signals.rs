@@ -1,7 +1,5 @@
 //! Every two blocks pass a count back and forth through global memory, with a word for each direction.
 //!
-//! With one word for both, each store would also have to displace the copy that its own SM had just polled.
-//!
 //! The pairs meet as in a round-robin tournament, so each block has one partner at a time. The block with
 //! the lower index serves: it owns the rooms, sends first, and keeps the time.
 

@@ -25,7 +25,7 @@ impl Fetcher<'_> {
         let rates = self.rates_of_rings(rings, self.samples)?;
         let rows = rates.into_iter().map(|(ring, rate)| [ring.depth.into(), rate, ring.tile.into()]);
         let columns = [("depth", Unit::None), ("bandwidth", RATE), ("tile", Unit::Bytes)];
-        Ok(Series::new("Bulk reads of DRAM by the tiles that each SM keeps in flight", columns, rows))
+        Ok(Series::new("Bulk reads by tile and depth", columns, rows))
     }
 
     pub(super) fn scatter_by_row(&mut self) -> Result<Series> {
@@ -44,7 +44,9 @@ impl Fetcher<'_> {
         let info = self.dram_footprint().map(|_| self.gpu.info())?;
         let (smallest, largest) = ((info.l2 / 8).next_power_of_two().max(MIB), self.table.span());
         let doubling = (smallest.ilog2()..=largest.ilog2()).map(|power| 1 << power);
-        let tables = BTreeSet::from_iter(doubling.chain([largest / 8 * 7, largest]));
+        let top = 1u64 << largest.ilog2();
+        let last_steps = [top + top / 8, top + top / 4, top + top / 2].map(|table| table.min(largest));
+        let tables = BTreeSet::from_iter(doubling.chain(last_steps).chain([largest]));
         let mut points = Vec::new();
         for row in [32, 64, 128, 512] {
             for &table in &tables {

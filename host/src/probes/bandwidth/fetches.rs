@@ -97,7 +97,6 @@ impl<'a> Fetcher<'a> {
         let tile = |threads: u32| u64::from(threads) * Table::REMOTE_THREAD_BYTES;
         let mut time = |threads, samples| {
             let rates = self.table.time_remote(threads, (BYTES / tile(threads)) as u16, samples)?;
-            log::info!("remote {threads}: {rates:?}");
             summarise(&rates, info)
         };
         let sizes =
@@ -123,10 +122,7 @@ impl<'a> Fetcher<'a> {
         }
         let rows = rates.iter().map(|(&warps, &rate)| [bytes(warps), rate]);
         let columns = [("in_flight", Unit::Bytes), ("bandwidth", RATE)];
-        run.add_series(
-            CURVE,
-            Series::new("DRAM reads by the bytes that each SM keeps in flight", columns, rows),
-        );
+        run.add_series(CURVE, Series::new("DRAM reads by bytes in flight on each SM", columns, rows));
         run.record(BYTES_IN_FLIGHT, answer.from_series(CURVE));
     }
 
@@ -182,7 +178,7 @@ impl<'a> Fetcher<'a> {
 
         let rows = tried.iter().map(|&(ring, rate)| [ring.in_flight() as f64, rate, ring.tile.into()]);
         let columns = [("in_flight", Unit::Bytes), ("bandwidth", RATE), ("tile", Unit::Bytes)];
-        let title = "Bulk reads of DRAM by the bytes that each SM keeps in flight";
+        let title = "Bulk reads by bytes in flight on each SM";
         run.add_series(CURVE, Series::new(title, columns, rows).in_background());
         Ok(answer)
     }
