@@ -28,7 +28,7 @@ pub(super) struct Repeated {
 }
 
 impl Repeated {
-    /// Maps `block` bytes over `span`, which is a multiple of it. The range is aligned to the block.
+    /// Maps `block` bytes over `span`, which is a multiple of it. Both are powers of two, and the range is aligned to its size.
     pub fn new(gpu: &Gpu, block: u64, span: u64) -> Result<Self> {
         const ACTION: &str = "map one block of memory at many addresses";
         let device = gpu.info().device.as_raw();
@@ -49,7 +49,7 @@ impl Repeated {
 
         let mut start = 0;
         // SAFETY: `start` outlives the call.
-        match unsafe { calls::cuMemAddressReserve(&raw mut start, span as usize, block as usize, 0, 0) } {
+        match unsafe { calls::cuMemAddressReserve(&raw mut start, span as usize, span as usize, 0, 0) } {
             // A limit on the process's address space does this, whatever memory is free.
             Err(calls::code::OUT_OF_MEMORY) => {
                 return Err(Error::Unsupported(format!(

@@ -25,6 +25,9 @@ impl super::Scope<'_> {
         base: &List,
         addresses: impl IntoIterator<Item = u64>,
     ) -> Result<Vec<f64>> {
-        Ok(hits(&self.backend.run_list(in_a_row(base, addresses))?))
+        let addresses: Vec<u64> = addresses.into_iter().collect();
+        let lists: Vec<List> =
+            addresses.chunks(MOST_IN_ROWS).map(|some| in_a_row(base, some.iter().copied())).collect();
+        Ok(hits(&self.backend.run_lists(&lists)?.concat()))
     }
 }

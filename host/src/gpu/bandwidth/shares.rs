@@ -2,14 +2,14 @@
 
 use glam::UVec4;
 use kernels_gpu::bandwidth::{Pattern, WRITE};
-use kernels_gpu::shares::{CHUNK_BYTES, Pile, READ_SHARES, SharesParams};
+use kernels_gpu::shares::{CHUNK_BYTES, CHUNK_THREADS, Pile, READ_SHARES, SharesParams};
 
 use super::memory::launch_writer;
 use super::noise::NoiseSums;
 use super::streamer::{rate, sample};
 use super::{Operation, Sweep};
 use crate::error::require;
-use crate::gpu::{Buffer, Gpu, Timer};
+use crate::gpu::{Buffer, Gpu, Shape, Timer};
 use crate::units::{Bytes, GIB};
 use crate::{Error, Result};
 
@@ -72,10 +72,9 @@ impl ShareReader {
             "the working set has no such number of chunks"
         );
         let (sms, kernel) = (gpu.sm_ids()?, gpu.kernel(&READ_SHARES)?.with_shared(8)?.with_largest_l1()?);
-        let shape = kernel.filling(std::env::var("T").map_or(1024, |t| t.parse().unwrap()))?;
-        let shape = crate::gpu::Shape {
-            blocks: shape.blocks / std::env::var("D").map_or(1, |t| t.parse().unwrap()),
-            ..shape
+        let shape = Shape {
+            blocks: sms.len() as u32,
+            threads: kernel.max_threads()? / CHUNK_THREADS * CHUNK_THREADS,
         };
 
         let mut sm_sides = vec![0; sms.last().map_or(0, |&last| last as usize + 1)];
@@ -84,12 +83,8 @@ impl ShareReader {
         for (side, pile) in piles.iter_mut().enumerate() {
             let first = chunks.len() as u32;
             chunks.extend((0..).zip(chunk_sides).filter(|(_, own)| **own == side).map(|(chunk, _)| chunk));
-            let own_sms = sms.iter().filter(|&&sm| sm_sides[sm as usize] as usize == side).count() as u32;
-            *pile = Pile {
-                first,
-                count: chunks.len() as u32 - first,
-                shares: own_sms * shape.blocks / gpu.info().sms,
-            };
+            let shares = sms.iter().filter(|&&sm| sm_sides[sm as usize] as usize == side).count() as u32;
+            *pile = Pile { first, count: chunks.len() as u32 - first, shares };
         }
         require!(
             chunks.len() == chunk_sides.len()

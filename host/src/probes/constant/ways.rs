@@ -20,11 +20,14 @@ const SERIES: &str = "const.l15.sets";
 const TARGETS: u64 = 6;
 const AGREEING: usize = 4;
 
+/// Laps of code and chain. The first half of them push out what the cache held before.
+const LAPS: u32 = 12;
+
 /// Tests which lines of a chain are still in L1.5 after some code has run.
 struct Bench {
     level: Level,
     line: u64,
-    /// The cycles of the chain's first loads, for each count of steps of code and of lines in the chain.
+    /// The cycles of the chain's loads, for each count of steps of code and of lines in the chain.
     seen: HashMap<(u64, u64), Vec<f64>>,
 }
 
@@ -35,14 +38,16 @@ impl Bench {
     }
 
     fn stays(&mut self, scope: &mut Scope, target: u64, steps: u64, lines: u64) -> Result<bool> {
-        let chain = self.level.chain;
+        let chain =
+            Experiment { rival_code: steps * CODE_STEP, footprint: lines * self.line, ..self.level.chain };
         if !self.seen.contains_key(&(steps, lines)) {
-            let (rival_code, footprint) = (steps * CODE_STEP, lines * self.line);
-            let once = Experiment { rival_code, footprint, loads: 1, windows: chain.link_count(), ..chain };
-            self.seen.insert((steps, lines), scope.backend.run(once)?.cycles);
+            let cycles = scope.backend.run(chain.traced(LAPS))?.cycles;
+            self.seen.insert((steps, lines), cycles);
         }
-        Ok(self.seen[&(steps, lines)][(target * self.line / chain.stride) as usize]
-            <= self.level.threshold.ceiling)
+        let (links, link) = (chain.link_count() as usize, (target * self.line / chain.stride) as usize);
+        let settled = self.seen[&(steps, lines)][link..].iter().step_by(links).skip(LAPS as usize / 2);
+        // One slow load may be an outlier.
+        Ok(settled.filter(|&&cycles| cycles > self.level.threshold.ceiling).count() < 2)
     }
 
     /// The most code that a line stays beside, in steps, and the distance to the next line of its set.

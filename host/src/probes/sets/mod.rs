@@ -16,15 +16,14 @@ use crate::{Error, Result};
 /// The sets that must agree.
 const AGREEING: usize = 3;
 /// The searches that may fail, or find a set that another line has a way of.
-const SPARE_SEARCHES: usize = 5;
+const SPARE_SEARCHES: usize = 7;
 
 /// Groups of lines, each one more than a set holds.
 type Groups = Vec<Vec<u64>>;
 
 /// Records L1's ways and policy.
 pub fn of_l1(scope: &mut Scope) -> Result<()> {
-    let cache =
-        scope.size_and_line(l1::CACHE).and_then(|shape| Subject::new(scope, Region::Pool, Load::Ca, shape));
+    let cache = Subject::new(scope, Region::Pool, Load::Ca, scope.size_and_line(l1::CACHE).ok());
     record(scope, l1::CACHE, Some(l1::IS_LRU), cache, Groups::new());
     Ok(())
 }
@@ -32,8 +31,7 @@ pub fn of_l1(scope: &mut Scope) -> Result<()> {
 /// Records the ways of the read-only and texture paths. L1's own groups are tried first.
 pub fn of_paths(scope: &mut Scope) -> Result<()> {
     for (facts, load) in [(l1::READ_ONLY_CACHE, Load::Nc), (l1::TEXTURE_CACHE, Load::Texture)] {
-        let cache =
-            scope.size_and_line(facts).and_then(|shape| Subject::new(scope, Region::Pool, load, shape));
+        let cache = Subject::new(scope, Region::Pool, load, scope.size_and_line(facts).ok());
         record(scope, facts, None, cache, recorded_groups(scope, l1::CACHE).unwrap_or_default());
     }
     Ok(())
@@ -43,7 +41,7 @@ pub fn of_paths(scope: &mut Scope) -> Result<()> {
 pub fn of_l2(scope: &mut Scope) -> Result<()> {
     let size = scope.known_size(l2::SIZE).or_else(|doubt| scope.backend.limits().l2.ok_or(doubt));
     let shape = size.and_then(|size| Ok((size, scope.known_size(l2::LINE)?)));
-    let cache = shape.and_then(|shape| Subject::new(scope, Region::Pool, Load::Atomic, shape));
+    let cache = shape.and_then(|shape| Subject::new(scope, Region::Pool, Load::Atomic, Some(shape)));
     record(scope, l2::CACHE, Some(l2::IS_LRU), cache, Groups::new());
     Ok(())
 }
@@ -51,7 +49,7 @@ pub fn of_l2(scope: &mut Scope) -> Result<()> {
 /// Records the constant L1's ways and policy.
 pub fn of_constant_l1(scope: &mut Scope) -> Result<()> {
     let shape = scope.size_and_line(constant::L1);
-    let cache = shape.and_then(|shape| Subject::new(scope, Region::Constant, Load::Ca, shape));
+    let cache = shape.and_then(|shape| Subject::new(scope, Region::Constant, Load::Ca, Some(shape)));
     record(scope, constant::L1, Some(constant::L1_IS_LRU), cache, Groups::new());
     Ok(())
 }
@@ -111,8 +109,8 @@ fn agreeing_groups(scope: &mut Scope, id: &str, search: &mut Search, likely: Gro
         let most = groups.iter().map(Vec::len).max();
         groups.iter().filter(|group| Some(group.len()) == most).cloned().collect::<Groups>()
     };
-    for tried in 0..AGREEING + SPARE_SEARCHES {
-        if largest(&groups).len() == AGREEING || tried - groups.len() > SPARE_SEARCHES {
+    for _ in 0..AGREEING + SPARE_SEARCHES {
+        if largest(&groups).len() == AGREEING {
             break;
         }
         let hinted = likely.next().and_then(|lines| search.prune(scope, lines).ok());
