@@ -81,7 +81,7 @@ impl Module {
 /// Compiles every module and writes it, or with `check` compares it with the committed one.
 pub fn build_all(sh: &Shell, check: bool) -> Result<()> {
     for module in MODULES.iter().chain([&TOUR]) {
-        let (ptx, path) = (sh.read_file(module.builder().build()?)?, module.path());
+        let (ptx, path) = (compact(&sh.read_file(module.builder().build()?)?), module.path());
         if sh.read_file(&path).is_ok_and(|committed| committed == ptx) {
             eprintln!("{} is up to date", path.display());
             continue;
@@ -91,6 +91,12 @@ pub fn build_all(sh: &Shell, check: bool) -> Result<()> {
         eprintln!("wrote {}", path.display());
     }
     Ok(())
+}
+
+/// A module without its comments and padding, which the binary would carry. `cargo xtask codegen` is for reading.
+fn compact(ptx: &str) -> String {
+    let lines = ptx.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("//"));
+    lines.map(|line| Vec::from_iter(line.split_whitespace()).join(" ") + "\n").collect()
 }
 
 /// Runs clippy on the kernels as each module sees them.

@@ -151,10 +151,10 @@ mod tests {
     #[test]
     fn the_oldest_driver_accepts_all_that_its_gpus_load() {
         for text in [SM_70, SM_80, FILLER] {
-            assert!(text.contains("\n.version 7.4\n"), "CUDA 11.4 knows no later PTX ISA");
+            assert!(text.contains(".version 7.4\n"), "CUDA 11.4 knows no later PTX ISA");
         }
-        assert!(SM_90.contains("\n.version 7.8\n"), "the first driver for sm_90 knows no later one");
-        assert!(BULK.contains("\n.version 8.0\n"), "CUDA 12.0 knows no later one");
+        assert!(SM_90.contains(".version 7.8\n"), "the first driver for sm_90 knows no later one");
+        assert!(BULK.contains(".version 8.0\n"), "CUDA 12.0 knows no later one");
     }
 
     #[test]

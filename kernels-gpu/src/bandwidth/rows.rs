@@ -31,7 +31,7 @@ impl Picks {
         let (unused, half) = (32 - self.period_bits, self.period_bits / 2 + 1);
         let fold = |word: u32| word ^ (word >> half & u32::MAX << unused);
         let word = fold((number << unused).wrapping_mul(0x9e37_79b5));
-        let word = fold(word.wrapping_mul(0x85eb_ca6b)).wrapping_mul(0x2c92_77b5);
+        let word = fold(fold(word.wrapping_mul(0x85eb_ca6b)).wrapping_mul(0x2c92_77b5));
         ((u64::from(word) * u64::from(self.rows)) >> 32) as u32
     }
 
