@@ -176,7 +176,9 @@ impl Gpu {
     /// `launch` also returns the cycles that it timed,
     /// or nothing if its blocks did not get the GPU as they needed it.
     fn undisturbed<T>(&self, mut launch: impl FnMut() -> Result<Option<(u64, T)>>) -> Result<T> {
-        let sieve = Sieve::new(slice::from_ref(self), 2, Noise::Device, Reach::Memory);
+        // Under compute-sanitizer no two agree, and each is slow.
+        let wanted = if self.is_instrumented() { 1 } else { 2 };
+        let sieve = Sieve::new(slice::from_ref(self), wanted, Noise::Device, Reach::Memory);
         let in_microseconds = |(cycles, result)| (cycles as f64 / self.info().clock_mhz, result);
         sieve.collect(|| Ok(launch()?.map(in_microseconds)))?.pop().ok_or(Error::Disturbed)
     }

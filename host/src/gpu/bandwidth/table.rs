@@ -97,7 +97,7 @@ impl Table {
             "a repeated table is a power of two up to {}, and spans a multiple of that below 128 GiB",
             Bytes(Self::MOST_BYTES)
         );
-        let memory = Repeated::new(gpu, bytes, span)?;
+        let memory = Repeated::new(gpu, bytes, span.next_power_of_two())?;
         Self::over(gpu, memory.address().cast(), Box::new(memory), bytes, span)
     }
 

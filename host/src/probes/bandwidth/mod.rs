@@ -225,7 +225,13 @@ pub fn measure(gpu: &Gpu, request: &Request, run: &mut Run, progress: Progress) 
     for (done, &part) in request.parts.iter().enumerate() {
         let start = Instant::now();
         progress(done, request.parts.len(), &name(part));
-        holder.measure(part, run)?;
+        match holder.measure(part, run) {
+            // Memory that this part cannot get does not undo what the earlier ones found.
+            Err(error @ (Error::Driver { .. } | Error::Unsupported(_))) if done > 0 => {
+                run.record(catalogue::device::PROBE.member(&[&name(part)]), error);
+            }
+            outcome => outcome?,
+        }
         run.timings.insert(format!("bandwidth.{}", name(part)), start.elapsed().as_secs_f64());
     }
     Ok(())
