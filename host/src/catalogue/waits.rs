@@ -67,8 +67,8 @@ facts! {
         advice: "Each link in a chain of blocks that wait for each other, as in a scan or a split reduction, costs this. Add \
                  fence.gpu_latency if the word announces other data. `warpscope bandwidth --only signal` has every pair.",
         // With two partitions the pairs are of two kinds in nearly equal numbers, and the median is of the
-        // kind that has a few more. That depends on which SMs a card lacks.
-        rule: Rule::LOWER.allowing(30.0),
+        // kind that has a few more. That depends on which SMs a card lacks, so the quartiles are judged instead.
+        rule: Rule::NEITHER,
     }
     NEAR_SIGNAL = "signal.near_latency" like WAIT {
         label: "A signal between near SMs",
