@@ -11,6 +11,7 @@ mod lists;
 mod map;
 mod neighbours;
 mod own_kernels;
+mod primitives;
 mod small_kernels;
 mod transform;
 
