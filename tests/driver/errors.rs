@@ -45,7 +45,8 @@ impl Ending {
             [] => Vec::new(),
             json => serde_json::from_slice::<Report>(json).unwrap().runs,
         };
-        let facts = runs.into_iter().flat_map(|run| run.facts);
+        // These only repeat what NVML says.
+        let facts = runs.into_iter().flat_map(|run| run.facts).filter(|(id, _)| !id.starts_with("pcie."));
         Self {
             code: output.status.code(),
             stderr: String::from_utf8(output.stderr).unwrap(),

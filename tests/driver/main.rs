@@ -8,6 +8,7 @@ mod common;
 mod conditions;
 mod declared;
 mod errors;
+mod nvbandwidth;
 mod own_kernels;
 
 use std::collections::BTreeMap;
@@ -125,10 +126,7 @@ fn a_copy_that_does_not_arrive_fails_with_its_offset_and_the_other_tests_go_on()
     let (code, report) = report("copy -b 4KiB --device all -p device_to_host_m one_to_all_read", &[]);
     assert_eq!((code, report.runs.len()), (Some(1), 2));
     for run in &report.runs {
-        assert!(
-            run.facts.len() == 4 && run.facts.values().all(|fact| fact.status == Status::Failed),
-            "{run:?}"
-        );
+        assert_eq!(run.facts.values().filter(|fact| fact.status == Status::Failed).count(), 4, "{run:?}");
         assert!(run.facts["device_to_host_memcpy_ce"].reason.as_ref().unwrap().contains("offset 0"));
     }
 }

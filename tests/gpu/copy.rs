@@ -14,13 +14,13 @@ use warpscope::units::{KIB, MIB};
 use crate::common::{report, stdout};
 use crate::each_module;
 
-fn needs_peer_access(test: &Test) -> bool {
-    test.is_pairwise() || matches!(test.kind, Kind::Copies(Route::Star { .. }, _))
+fn is_crowded(test: &Test) -> bool {
+    matches!(test.kind, Kind::Copies(Route::Host { crowded: true, .. }, _))
 }
 
-/// Runs the tests for several GPUs that are `wanted`, and checks each GPU's or each pair's status.
+/// Runs the tests that are `wanted`, and checks each GPU's or each pair's status.
 fn assert_statuses(gpus: &[Gpu], wanted: fn(&Test) -> bool, expected: impl Fn(&Test) -> Status) {
-    let tests = Test::all().into_iter().filter(|test| test.needs_several_gpus() && wanted(test)).collect();
+    let tests = Test::all().into_iter().filter(wanted).collect();
     let plan = CopyPlan { bytes: 4100 * KIB, copies: 4, samples: 1, verify: true };
     let (request, mut runs) =
         (Request { tests, plan, ..Request::default() }, vec![Run::default(); gpus.len()]);
@@ -46,15 +46,19 @@ fn assert_statuses(gpus: &[Gpu], wanted: fn(&Test) -> bool, expected: impl Fn(&T
 #[ignore = "needs a GPU"]
 fn two_contexts_share_the_host_and_skip_what_needs_peer_access() {
     let gpu = Gpu::open(0).unwrap();
-    let expected = |test: &Test| if needs_peer_access(test) { Status::Skipped } else { Status::Measured };
-    assert_statuses(&[gpu.in_new_context().unwrap(), gpu], |_| true, expected);
+    let expected = |test: &Test| if is_crowded(test) { Status::Measured } else { Status::Skipped };
+    assert_statuses(
+        &[gpu.in_new_context().unwrap(), gpu],
+        |test| is_crowded(test) || test.needs_several_gpus(),
+        expected,
+    );
 }
 
 #[test]
 #[ignore = "needs a GPU"]
 fn three_handles_of_one_context_run_every_test_between_peers() {
     for gpu in each_module() {
-        assert_statuses(&vec![gpu; 3], needs_peer_access, |_| Status::Measured);
+        assert_statuses(&vec![gpu; 3], Test::needs_several_gpus, |_| Status::Measured);
     }
 }
 
@@ -93,7 +97,7 @@ fn nvbandwidths_flags_give_nvbandwidths_json() {
     let printed =
         stdout("copy -b 1 -i 2 -m -s -t device_local_copy all_to_one_write_ce --nvbandwidth-json -");
     let json: Value = serde_json::from_str(&printed).unwrap();
-    let [local, waived] = json["nvbandwidth"]["testcases"].as_array().unwrap().as_slice() else {
+    let [waived, local] = json["nvbandwidth"]["testcases"].as_array().unwrap().as_slice() else {
         panic!("{json}")
     };
     let cell: f64 = local["bandwidth_matrix"][0][0].as_str().unwrap().parse().unwrap();

@@ -13,13 +13,32 @@ const COPY: Declaration = Declaration {
     ..kinds::RATE
 };
 
-/// A busy host takes over a quarter of the rate. A link at half speed still fails.
+/// A busy host can take a quarter of even the best sample. A link at two thirds of its rate still fails.
 const HOST_COPY: Declaration = Declaration {
     advice: "Divide the bytes by this for the time of the transfer. If that is longer than the kernel's, keep the data on \
              the GPU or overlap the two.",
-    rule: Rule::HIGHER.allowing(30.0),
+    rule: Rule::HIGHER.allowing(25.0),
     ..COPY
 };
+
+/// Copies that share the host with others, or that its CPU takes part in, vary more.
+const SHARED_HOST_COPY: Declaration = Declaration { rule: Rule::HIGHER.allowing(30.0), ..HOST_COPY };
+
+const PCIE: Declaration = Declaration {
+    topic: LINK,
+    method: "NVML says so, straight after the copies, since an idle link slows down. Without NVML it is skipped.",
+    advice: "If it is below that of the card's siblings, reseat the card and its riser, and check the slot's settings in \
+             the firmware.",
+    rule: Rule::ALL_THERE,
+    ..kinds::QUERIED
+};
+
+/// Whether a comparison judges this fact by its best sample. A busy host slows some copies, and a bad link all.
+pub fn is_judged_by_best_sample(fact: &Declaration) -> bool {
+    [TO_GPU, FROM_GPU, HOST, HOST_BOTH_WAYS, HOST_CROWDED, HOST_CROWDED_BOTH_WAYS, PAGEABLE]
+        .iter()
+        .any(|copy| copy.id == fact.id)
+}
 
 const HOST_LOAD: Declaration = Declaration {
     unit: Unit::Nanoseconds,
@@ -58,24 +77,32 @@ facts! {
         summary: InSummary::Phrase(SummaryLine::HostLink, "latency #"),
         diagram: Drawn::Large(""),
     }
+    GENERATION = "pcie.generation" like PCIE {
+        label: "The link's PCIe generation",
+        meaning: "The generation that the link to the host runs at under load. Each has about twice the rate of the last.",
+    }
+    WIDTH = "pcie.width" like PCIE {
+        label: "The link's PCIe lanes",
+        meaning: "The lanes that the link to the host has trained to. Its rate is in proportion to them.",
+    }
 
     HOST = "{host_to_device,device_to_host}_memcpy_{ce,sm}" like HOST_COPY {
         label: "Copies between the host and a GPU",
         meaning: "The rate of copies between pinned host memory and this GPU, in the direction of the name.",
     }
-    HOST_BOTH_WAYS = "{host_to_device,device_to_host}_bidirectional_memcpy_{ce,sm}{,.back}" like HOST_COPY {
+    HOST_BOTH_WAYS = "{host_to_device,device_to_host}_bidirectional_memcpy_{ce,sm}{,.back}" like SHARED_HOST_COPY {
         label: "Copies between the host and a GPU, both ways",
         meaning: "The rate of copies in the direction of the name, while others go the opposite way.",
     }
-    HOST_CROWDED = "{host_to_all,all_to_host}_memcpy_{ce,sm}" like HOST_COPY {
+    HOST_CROWDED = "{host_to_all,all_to_host}_memcpy_{ce,sm}" like SHARED_HOST_COPY {
         label: "Copies between the host and every GPU",
         meaning: "This GPU's rate to or from pinned host memory, while every other GPU does the same.",
     }
-    HOST_CROWDED_BOTH_WAYS = "{host_to_all,all_to_host}_bidirectional_memcpy_{ce,sm}{,.back}" like HOST_COPY {
+    HOST_CROWDED_BOTH_WAYS = "{host_to_all,all_to_host}_bidirectional_memcpy_{ce,sm}{,.back}" like SHARED_HOST_COPY {
         label: "Copies between the host and every GPU, both ways",
         meaning: "This GPU's rate in the direction of the name, while every GPU copies both ways.",
     }
-    PAGEABLE = "{pageable_to_device,device_to_pageable}_memcpy_ce" like HOST_COPY {
+    PAGEABLE = "{pageable_to_device,device_to_pageable}_memcpy_ce" like SHARED_HOST_COPY {
         label: "Copies of pageable memory",
         meaning: "The rate of copies between ordinary host memory and this GPU, which the CPU stages through a pinned buffer.",
         method: "The host's clock times the driver's copies, and the CPU checks the bytes that arrived.",
@@ -111,7 +138,7 @@ facts! {
         unit: Unit::Nanoseconds,
         label: "A load from another GPU",
         meaning: "The time of one load by a kernel from the memory of GPU N.",
-        method: "One thread makes dependent loads all over a buffer on the other GPU.",
+        method: "One thread makes dependent loads all over 2 MiB on the other GPU, which that GPU's L2 holds.",
         advice: "A kernel that waits on a flag in another GPU's memory pays this for each look.",
         rule: Rule::LOWER,
     }

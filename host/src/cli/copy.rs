@@ -41,7 +41,7 @@ pub struct Args {
     /// Do not move to the CPUs nearest each GPU
     #[arg(short, long)]
     disable_affinity: bool,
-    /// Write the results in the shape of nvbandwidth's JSON; `-` prints that in place of the summary
+    /// Write the results as nvbandwidth's JSON; `-` prints that in place of the summary
     #[arg(long, value_name = "PATH")]
     pub nvbandwidth_json: Option<PathBuf>,
 }

@@ -8,6 +8,7 @@ mod copy;
 mod ctrl_c;
 mod generate;
 mod ignored;
+mod nvbandwidth;
 mod output;
 mod paths;
 mod progress;
@@ -118,6 +119,8 @@ enum Command {
     Bandwidth(bandwidth::Args),
     /// Measure copies to and from the host, and between GPUs
     Copy(copy::Args),
+    /// The same with nvbandwidth's arguments and formats: see `warpscope nvbandwidth --help`
+    Nvbandwidth,
     /// Multiply 4-vectors by a matrix, and find the product of least magnitude
     Transform(Box<transform::Args>),
     /// Show a saved run again, in any format
@@ -195,6 +198,9 @@ impl Common {
 
 /// Runs the command line.
 pub fn main() -> ExitCode {
+    if let Some(arguments) = nvbandwidth::arguments() {
+        return nvbandwidth::main(arguments);
+    }
     let matches = ignored::command().get_matches();
     let mut cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     match &cli.command {
@@ -234,6 +240,9 @@ fn run(cli: &Cli, interrupt: &Interrupt) -> Result<bool> {
             return Err(Error::Input(
                 "--device chooses what to measure, and this command reads saved runs".into(),
             ));
+        }
+        Some(Command::Nvbandwidth) => {
+            return Err(Error::Input("`nvbandwidth` comes first, and takes only its own arguments".into()));
         }
         Some(Command::Compare(args)) => return args.run(common),
         Some(Command::Generate(command)) => return command.run().map(|()| true),
@@ -281,8 +290,12 @@ fn measure(cli @ Cli { command, map, common }: &Cli, progress: Progress) -> Resu
         Command::Bandwidth(args) => args.run(common, progress),
         Command::Copy(args) => args.run(common, progress),
         Command::Transform(args) => args.run(common, progress),
-        Command::Report { .. } | Command::Compare(_) | Command::Explain { .. } | Command::Generate(_) => {
-            unreachable!("these measure nothing")
+        Command::Nvbandwidth
+        | Command::Report { .. }
+        | Command::Compare(_)
+        | Command::Explain { .. }
+        | Command::Generate(_) => {
+            unreachable!("these make no report of a new run")
         }
     }
 }

@@ -38,6 +38,26 @@ impl Info {
         Ok(reasons.iter_names().map(|(name, _)| name).collect())
     }
 
+    /// The release of its driver.
+    pub fn driver_version(&self) -> Result<String> {
+        ask(Nvml::sys_driver_version)
+    }
+
+    /// The version of its VBIOS.
+    pub fn vbios(&self) -> Result<String> {
+        self.ask_nvml(|device| device.vbios_version())
+    }
+
+    /// The generation that its PCIe link runs at. That of an idle link may be lower.
+    pub fn pcie_generation(&self) -> Result<u32> {
+        self.ask_nvml(|device| device.current_pcie_link_gen())
+    }
+
+    /// The lanes that its PCIe link has at this moment.
+    pub fn pcie_width(&self) -> Result<u32> {
+        self.ask_nvml(|device| device.current_pcie_link_width())
+    }
+
     /// The programs that share it through MPS, this one included. None do if MPS is off.
     pub(super) fn mps_clients(&self) -> Result<usize> {
         self.ask_of_own_part(|device| device.mps_running_compute_processes()).map(|clients| clients.len())

@@ -5,8 +5,11 @@ use std::fmt::Write;
 use super::Unit;
 use super::terminal::table::{columns, paragraph};
 use super::text::printable;
+use crate::catalogue::link::is_judged_by_best_sample;
 use crate::catalogue::{Better, Declaration, Rule, all, find, topics};
 use crate::{Error, Result};
+
+const BEST_SAMPLE: &str = " Its best sample is what counts.";
 
 impl Declaration {
     /// Its explanation, as headings and their texts.
@@ -15,7 +18,10 @@ impl Declaration {
             ("What it is", self.meaning.into()),
             ("How it is measured", self.method.into()),
             ("In a kernel", self.advice.into()),
-            ("In a check", judgement(self.rule)),
+            (
+                "In a check",
+                judgement(self.rule) + if is_judged_by_best_sample(self) { BEST_SAMPLE } else { "" },
+            ),
             ("If it is unknown", self.remedy.into()),
         ]
     }

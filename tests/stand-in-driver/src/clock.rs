@@ -4,7 +4,7 @@ use std::ptr;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use super::{UNKNOWN_ERROR, fails, is, numbers};
+use super::{UNKNOWN_ERROR, fails, is, links, numbers};
 
 /// Microseconds so far, and how many pieces of timed work they came from.
 static NOW: Mutex<(f64, u32)> = Mutex::new((0.0, 0));
@@ -29,10 +29,9 @@ calls! {
     cuEventElapsedTime: (milliseconds: *mut f32, start: *const f64, stop: *const f64) {
         *milliseconds = ((*stop - *start) / 1e3) as f32
     }
-    // A copy that is measured runs at 50 GB/s.
     cuMemcpyDtoDAsync_v2 | cuMemcpyAsync: (to: *mut u8, from: *const u8, bytes: usize) {
         ptr::copy(from, to, bytes);
-        work(bytes as f64 / 50e3)
+        work(bytes as f64 / links::rate(from as u64, to as u64) / 1e3)
     }
     cuMemcpyHtoDAsync_v2 | cuMemcpyDtoHAsync_v2: (to: *mut u8, from: *const u8, bytes: usize) {
         ptr::copy(from, to, bytes);

@@ -2,7 +2,7 @@
 //!
 //! | Variable | Meaning |
 //! |---|---|
-//! | `CUDA_VISIBLE_DEVICES` | Which of two GPUs there are, and in what order |
+//! | `CUDA_VISIBLE_DEVICES` | Which GPUs there are, and in what order. By default, 0 and 1 |
 //! | `STAND_IN_SMS` | The SM ids |
 //! | `STAND_IN_CAPABILITY`, `STAND_IN_VERSION` | The major compute capability, and the driver's version |
 //! | `STAND_IN_PEAK` | The rated clock in MHz. The SMs run at 1,000 |
@@ -10,10 +10,14 @@
 //! | `STAND_IN_COPIER` | What keeps the link busy: another program's `large`, `small` or `outward` copies, the `host`, or for a while the `driver` |
 //! | `STAND_IN_BURSTS` | Every so many timed kernels or copies, another program's burst falls into one |
 //! | `STAND_IN_RATES` | DRAM's GB/s and an SM's bytes a cycle. With them, the bandwidth kernels work |
+//! | `STAND_IN_LINKS` | The GB/s of the driver's copies in place of 50, or `telling` for rates that say who copied what. With it, the kernels that only links use work |
+//! | `STAND_IN_APART` | A GPU that has no peer access to any other |
+//! | `STAND_IN_PCIE` | NVML's generation and width of the link, in place of 5 and 16 |
 //! | `STAND_IN_MEMORY_CLOCK` | NVML's memory clock in MHz. The rated one is 1,000, for a peak of 64 GB/s |
 //! | `STAND_IN_KIND` | `slice`, `unnamed-slice`, `confidential`, `integrated` or `profiled` |
 //! | `STAND_IN_CLUSTER` | The most blocks in a cluster |
 //! | `STAND_IN_FAIL` | `cuInit,1` fails the first call of `cuInit`, and every later one |
+//! | `STAND_IN_HANG` | As `STAND_IN_FAIL`, for a call that never returns |
 //! | `STAND_IN_CODE` | The code that it fails with, in place of 999. The driver has no words for one above that |
 //! | `STAND_IN_ENUM` | The answer of the calls that answer with an enum |
 //! | `STAND_IN_LOG` | A file that gets the name of each call |
@@ -21,6 +25,7 @@
 mod attributes;
 mod bandwidth;
 mod kernels;
+mod links;
 
 use std::alloc::{self, Layout};
 use std::collections::BTreeMap;
@@ -32,6 +37,7 @@ use std::{env, fs, ptr};
 const UNKNOWN_ERROR: u32 = 999;
 const INVALID_VALUE: u32 = 1;
 const NO_DEVICE: u32 = 100;
+const PEER_ACCESS_UNSUPPORTED: u32 = 217;
 const INVALID_PTX: u32 = 218;
 const ERROR_LOG_BUFFER: u32 = 5;
 const MEMORY: usize = 1 << 28;
@@ -62,15 +68,22 @@ fn fails(name: &'static str) -> bool {
         writeln!(log, "{name}").unwrap();
     }
     let count = *CALLS.lock().unwrap().entry(name).and_modify(|count| *count += 1).or_insert(1);
-    let wanted = env::var("STAND_IN_FAIL").unwrap_or_default();
-    wanted.split_once(',').is_some_and(|(call, from)| call == name && count >= from.parse().unwrap())
+    let is_named = |variable| {
+        let wanted = env::var(variable).unwrap_or_default();
+        wanted.split_once(',').is_some_and(|(call, from)| call == name && count >= from.parse().unwrap())
+    };
+    while is_named("STAND_IN_HANG") {
+        std::thread::park();
+    }
+    is_named("STAND_IN_FAIL")
 }
 
-fn allocate(bytes: usize) -> *mut u8 {
+fn allocate(bytes: usize, owner: u32) -> *mut u8 {
     let layout = Layout::from_size_align(bytes.max(1), 512).unwrap();
     // SAFETY: the size is not zero.
     let memory = unsafe { alloc::alloc_zeroed(layout) };
     ALLOCATIONS.lock().unwrap().insert(memory as usize, layout);
+    links::OWNERS.lock().unwrap().insert(memory as u64, owner);
     memory
 }
 
@@ -109,7 +122,14 @@ calls! {
     cuDeviceTotalMem_v2: (bytes: *mut usize) { *bytes = MEMORY }
     cuMemGetInfo_v2: (free: *mut usize, total: *mut usize) { (*free, *total) = (MEMORY, MEMORY) }
 
-    cuDevicePrimaryCtxRetain | cuTexObjectCreate: (handle: *mut u64) { *handle = 1 }
+    // A context's handle is one more than its GPU's number.
+    cuDevicePrimaryCtxRetain: (handle: *mut u64, device: u32) { *handle = u64::from(device) + 1 }
+    cuCtxSetCurrent: (handle: u64) { links::CURRENT.set((handle as u32).saturating_sub(1)) }
+    cuCtxEnablePeerAccess: (peer: u64) {
+        let apart = numbers("STAND_IN_APART", "");
+        if apart.contains(&links::CURRENT.get()) || apart.contains(&(peer as u32 - 1)) { return PEER_ACCESS_UNSUPPORTED }
+    }
+    cuTexObjectCreate: (handle: *mut u64) { *handle = 1 }
     cuStreamCreateWithPriority: (handle: *mut u64) { *handle = CALLS.lock().unwrap()["cuStreamCreateWithPriority"].into() }
     cuModuleLoadDataEx: (handle: *mut u64, text: *const c_char, count: u32, options: *const u32, values: *const *mut u8) {
         if CStr::from_ptr(text).to_string_lossy().contains("nonsense") {
@@ -120,11 +140,12 @@ calls! {
         *handle = 1
     }
     cuDevicePrimaryCtxRelease_v2 | cuModuleUnload | cuStreamDestroy_v2 | cuEventDestroy_v2 | cuTexObjectDestroy: () {}
-    cuCtxSetCurrent | cuCtxSynchronize | cuCtxEnablePeerAccess | cuStreamSynchronize: () {}
+    cuCtxSynchronize | cuStreamSynchronize: () {}
     cuCtxGetCacheConfig | cuCtxGetSharedMemConfig: (config: *mut u32) { *config = numbers("STAND_IN_ENUM", "0")[0] }
     cuArray3DGetDescriptor_v2: (description: *mut [u32; 9]) { *description = [1, 0, 0, 0, 0, 0, numbers("STAND_IN_ENUM", "1")[0], 1, 0] }
 
-    cuMemAlloc_v2 | cuMemAllocHost_v2: (memory: *mut *mut u8, bytes: usize) { *memory = allocate(bytes) }
+    cuMemAlloc_v2: (memory: *mut *mut u8, bytes: usize) { *memory = allocate(bytes, links::CURRENT.get()) }
+    cuMemAllocHost_v2: (memory: *mut *mut u8, bytes: usize) { *memory = allocate(bytes, links::HOST) }
     cuMemFree_v2 | cuMemFreeHost: (memory: *mut u8) { alloc::dealloc(memory, ALLOCATIONS.lock().unwrap().remove(&(memory as usize)).unwrap()) }
     cuMemsetD8_v2: (memory: *mut u8, value: u8, bytes: usize) { memory.write_bytes(value, bytes) }
     cuMemcpyHtoD_v2 | cuMemcpyDtoH_v2: (to: *mut u8, from: *const u8, bytes: usize) { ptr::copy(from, to, bytes) }
@@ -138,7 +159,12 @@ calls! {
     cuLaunchKernel: (
         name: *const c_char, blocks: u32, _y: u32, _z: u32, threads: u32, _ty: u32, _tz: u32, _shared: u32, _stream: u64,
         arguments: *const *const c_void
-    ) { if let Err(code) = kernels::run(CStr::from_ptr(name).to_str().unwrap(), blocks, threads, *arguments) { return code } }
+    ) {
+        let name = CStr::from_ptr(name).to_str().unwrap();
+        if !links::run(name, blocks.saturating_mul(threads), *arguments) && let Err(code) = kernels::run(name, blocks, threads, *arguments) {
+            return code;
+        }
+    }
 }
 
 mod clock;

@@ -25,6 +25,9 @@ const MOST_IMBALANCE: u32 = 16;
 /// enough to fit between another program's bursts, and long enough to hide its own start.
 const PIECE_WITH_THE_HOST: u64 = 128 * MIB;
 const PIECE_AMONG_GPUS: u64 = 4 * GIB;
+/// A walk through a peer's memory stays within this, as nvbandwidth's does. The peer's L2 holds all of
+/// it and one page maps it, so a load's time is the link's.
+const WALKED: u64 = 2 * MIB;
 
 /// Copies among some GPUs and the host. Memory and streams are made when first needed, and kept.
 #[derive(Debug)]
@@ -120,12 +123,12 @@ impl Copier {
 
     /// Samples of the nanoseconds that a load by GPU `mover` takes from the memory of GPU `peer`.
     pub fn peer_latency(&mut self, mover: usize, peer: usize, samples: u32) -> Result<Vec<f64>> {
-        let (place, bytes, pattern) = (Place::Device(peer), self.capacity, self.next_pattern());
-        let source = self.provide(place, 0, mover)?;
-        self.memory(place, 0).fill(bytes, pattern)?;
-        let gpu = &self.gpus[mover].0;
+        self.reach(mover, Place::Device(peer))?;
+        let (mut memory, pattern) = (Memory::device(&self.gpus[peer].0, WALKED)?, self.next_pattern());
+        memory.fill(WALKED, pattern)?;
+        let (source, gpu) = (memory.address(), &self.gpus[mover].0);
         gpu.warm_up()?;
-        let mut walker = Walker::new(gpu, bytes)?;
+        let mut walker = Walker::new(gpu, WALKED)?;
         Sieve::new(slice::from_ref(gpu), samples, Noise::Device, Reach::Memory).collect(|| {
             walker.prepare()?;
             // SAFETY: the mover can reach the memory, which has the walker's size.

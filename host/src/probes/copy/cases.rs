@@ -156,8 +156,7 @@ impl Test {
 
     /// Whether one GPU is too few for it.
     pub fn needs_several_gpus(&self) -> bool {
-        self.is_pairwise()
-            || matches!(self.kind, Kind::Copies(Route::Star { .. } | Route::Host { crowded: true, .. }, _))
+        self.is_pairwise() || matches!(self.kind, Kind::Copies(Route::Star { .. }, _))
     }
 
     /// The family that its facts are declared in.
@@ -232,9 +231,9 @@ mod tests {
     }
 
     #[test]
-    fn there_are_13_tests_for_one_gpu_and_25_for_several() {
+    fn there_are_21_tests_for_one_gpu_and_17_for_several() {
         let tests = Test::all();
-        assert_eq!(tests.iter().position(Test::needs_several_gpus), Some(13));
+        assert_eq!(tests.iter().position(Test::needs_several_gpus), Some(21));
         assert_eq!(names(&tests).into_iter().collect::<std::collections::HashSet<_>>().len(), 38);
     }
 

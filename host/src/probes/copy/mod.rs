@@ -2,9 +2,10 @@
 
 mod cases;
 pub mod nvbandwidth;
+pub mod pcie;
 
 use std::slice;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 pub use cases::{Kind, Route, Test};
 
@@ -14,17 +15,22 @@ use crate::analysis::{Center, Stats};
 use crate::catalogue::{Declaration, link};
 use crate::experiment::{Experiment, Load, Order, Space};
 use crate::gpu::{self, Affinity, Chaser, Copier, CopyPlan, Engine, Environment, Gpu, Transfer};
-use crate::report::{Answer, Fact, Run, Series, Unit, Warning};
+use crate::report::{Answer, Fact, Run, Series, Status, Unit, Warning};
 use crate::units::{Bytes, MIB};
 use crate::{Error, Result};
 
 /// The facts that [`headline`] records.
-pub const HEADLINE: &[&Declaration] = &[link::TO_GPU, link::FROM_GPU, link::LATENCY];
-/// The test that each of those comes from.
+pub const HEADLINE: &[&Declaration] =
+    &[link::TO_GPU, link::FROM_GPU, link::LATENCY, link::GENERATION, link::WIDTH];
+/// The tests that the first three come from.
 const HEADLINE_TESTS: [&str; 3] =
     ["host_to_device_memcpy_ce", "device_to_host_memcpy_ce", "host_device_latency_sm"];
 /// Copies in a sample of those. More would not steady a figure, since the host moves it over seconds.
 const HEADLINE_COPIES: u32 = 6;
+/// Copies on a quiet host reach more than this share of what the link signals: 0.87 on PCIe 5.
+const SOUND_SHARE: f64 = 0.7;
+/// The waits before the link is measured again, while it stays under that.
+const BUSY_HOST_PAUSES: [Duration; 3] = [Duration::from_millis(250); 3];
 const RATE: Unit = Unit::GigabytesPerSecond;
 
 /// What to measure, and how.
@@ -64,6 +70,9 @@ pub fn measure(gpus: &[Gpu], request: &Request, runs: &mut [Run], progress: Prog
             let start = Instant::now();
             bench.record(test, gpu, run);
             run.timings.insert(test.name.clone(), start.elapsed().as_secs_f64());
+            if matches!(test.kind, Kind::Copies(Route::Host { .. }, _)) && run.value(link::WIDTH).is_none() {
+                pcie::record(gpus[gpu].info(), run);
+            }
         }
     }
     if let [run] = runs
@@ -82,15 +91,45 @@ pub fn headline(scope: &mut Scope) -> Result<()> {
     scope.gpu()?.info().require_link()?;
     let plan =
         CopyPlan { copies: HEADLINE_COPIES, samples: default.plan.samples * scope.effort, ..default.plan };
-    let (request, mut full) = (Request { tests, plan, center: scope.center, ..default }, Run::default());
-    measure(slice::from_ref(scope.gpu()?), &request, slice::from_mut(&mut full), SILENT)?;
+    let request = Request { tests, plan, center: scope.center, ..default };
+    let mut full = outlast_a_busy_host(scope.gpu()?, &request)?;
     let run = &mut *scope.run;
-    for (&id, test) in HEADLINE.iter().zip(HEADLINE_TESTS) {
-        run.record(id, full.facts[test].clone());
+    for (&id, source) in
+        HEADLINE.iter().zip(HEADLINE_TESTS.into_iter().chain([link::GENERATION.id, link::WIDTH.id]))
+    {
+        run.record(id, full.facts[source].clone());
     }
     run.settings.extend(full.settings.swap_remove_entry("numa_node"));
     run.warnings.append(&mut full.warnings);
     Ok(())
+}
+
+/// Runs the headline's tests, and again while a rate is far below what the link allows. A busy host
+/// passes, and a bad link stays. Each rate is from the try with its best sample.
+fn outlast_a_busy_host(gpu: &Gpu, request: &Request) -> Result<Run> {
+    let once = || {
+        let mut run = Run::default();
+        measure(slice::from_ref(gpu), request, slice::from_mut(&mut run), SILENT).map(|()| run)
+    };
+    let (rates, mut kept) = (&HEADLINE_TESTS[..2], once()?);
+    let best = |run: &Run, test: &str| run.facts[test].high.map(|high| high.0);
+    for pause in BUSY_HOST_PAUSES {
+        let sound = SOUND_SHARE * pcie::signalling_rate(&kept).unwrap_or(0.0);
+        if crate::is_interrupted()
+            || !rates.iter().filter_map(|test| best(&kept, test)).any(|rate| rate < sound)
+        {
+            break;
+        }
+        std::thread::sleep(pause);
+        let again = once()?;
+        for &test in rates {
+            let has_failed = |run: &Run| run.facts[test].status == Status::Failed;
+            if has_failed(&again) || (best(&again, test) > best(&kept, test) && !has_failed(&kept)) {
+                kept.facts[test] = again.facts[test].clone();
+            }
+        }
+    }
+    Ok(kept)
 }
 
 /// Records the settings, and finds the CPUs nearest the GPU if that is wanted and possible.
