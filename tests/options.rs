@@ -77,8 +77,8 @@ fn a_file_that_would_not_be_written_is_refused() {
 
 #[test]
 fn help_and_the_man_page_show_only_the_common_options_that_a_command_takes() {
-    const REPORT: &str = "json csv html prometheus anonymize check tolerance";
-    let measuring = |more| format!("{REPORT} device ptx verbose quiet {more}");
+    const REPORT: &str = "json csv html prometheus anonymize check tolerance expect-gpus";
+    let measuring = |more| format!("{REPORT} device ptx timeout verbose quiet {more}");
     let man = stdout("generate man").replace("\\-", "-");
     for (name, expected) in [
         ("map", measuring("mean thorough full")),
@@ -89,7 +89,7 @@ fn help_and_the_man_page_show_only_the_common_options_that_a_command_takes() {
         ("copy", measuring("mean")),
         ("transform", measuring("mean")),
         ("report", format!("{REPORT} full")),
-        ("compare", "json check tolerance".into()),
+        ("compare", "json html check tolerance expect-gpus".into()),
         ("generate schema", String::new()),
     ] {
         let mut expected: Vec<&str> = expected.split_whitespace().collect();

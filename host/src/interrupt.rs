@@ -1,8 +1,10 @@
 //! Ends one run early, from a signal handler or another thread.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use crate::journal::Journal;
+use crate::report::Report;
 use crate::{Error, Result};
 
 scoped_tls::scoped_thread_local! {
@@ -26,7 +28,10 @@ scoped_tls::scoped_thread_local! {
 /// assert!(map().is_ok());
 /// ```
 #[derive(Clone, Debug, Default)]
-pub struct Interrupt(Arc<AtomicBool>);
+pub struct Interrupt {
+    triggered: Arc<AtomicBool>,
+    journal: Arc<Mutex<Journal>>,
+}
 
 impl Interrupt {
     /// An interrupt that has not been triggered.
@@ -42,12 +47,39 @@ impl Interrupt {
 
     /// Stops the work that it watches, now or later. A new run takes a new interrupt.
     pub fn trigger(&self) {
-        self.0.store(true, Ordering::Relaxed);
+        self.triggered.store(true, Ordering::Relaxed);
     }
 
     /// Whether [`trigger`](Self::trigger) has been called.
     pub fn is_triggered(&self) -> bool {
-        self.0.load(Ordering::Relaxed)
+        self.triggered.load(Ordering::Relaxed)
+    }
+
+    /// What the watched [`measure`](crate::measure) call had at the end of its last probe, as partial runs.
+    /// A call into the driver cannot be interrupted, so this is all that there is if one never returns.
+    pub fn report_so_far(&self) -> Report {
+        self.journal().report()
+    }
+
+    /// Gives the failed fact `device.timeout` to the runs of the devices that it was measuring last.
+    pub fn record_timeout(&self, report: &mut Report, reason: &str) {
+        self.journal().record_timeout(report, reason);
+    }
+
+    /// The function of the driver that was called last in this process, if that call has not returned.
+    pub fn driver_call() -> Option<&'static str> {
+        libcuda::call_in_progress()
+    }
+
+    fn journal(&self) -> MutexGuard<'_, Journal> {
+        self.journal.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Writes in the journal of the interrupt that watches this thread, if one does.
+pub(crate) fn in_journal(write: impl FnOnce(&mut Journal)) {
+    if WATCHING.is_set() {
+        WATCHING.with(|interrupt| write(&mut interrupt.journal()));
     }
 }
 

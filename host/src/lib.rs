@@ -16,6 +16,7 @@ pub mod experiment;
 #[allow(unsafe_code)]
 pub mod gpu;
 mod interrupt;
+mod journal;
 pub mod measure;
 pub mod model;
 pub mod probes;

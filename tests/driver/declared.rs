@@ -28,6 +28,7 @@ const RUNS: &[(&str, &[(&str, &str)])] = &[
     ("transform --input ../tests/npy/empty.npy", &[]),
     ("devices", &[]),
     ("devices", &[("STAND_IN_FAIL", "cuModuleLoadDataEx,2")]),
+    ("devices --timeout 0.1", &[("STAND_IN_HANG", "cuInit,1")]),
     ("bandwidth --samples 1", &[RATES]),
     ("bandwidth --samples 1", &[RATES, COPIER]),
     ("copy --device all -b 1 -i 1 --copies 1", &[]),

@@ -9,6 +9,7 @@ mod conditions;
 mod declared;
 mod errors;
 mod nvbandwidth;
+mod operators;
 mod own_kernels;
 
 use std::collections::BTreeMap;

@@ -180,7 +180,7 @@ fn a_fresh_run_is_checked_and_saved_even_against_the_wrong_kind() {
     folder.run("--device model --only l1 --json model.json", 0);
     let json = folder.run("--device model --only l1 --check model.json --json -", 0);
     assert!(serde_json::from_str::<Value>(&json).is_ok(), "{json}");
-    folder.says("--device model --only shared --check model.json", 1, &["missing l1.size"]);
+    folder.says("--device model --only shared --check model.json", 1, &["too little evidence"]);
     folder.run("--device model --only l1 --check h100 --json kept.json", 2);
     assert!(folder.read("kept.json").contains("l1.size"));
     folder.refuses("--device model --check absent.json", "absent.json");

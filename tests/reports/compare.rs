@@ -81,7 +81,8 @@ fn what_cannot_be_compared_is_refused() {
     for (args, cause) in [
         ("compare a.json m.json", "simulated"),
         ("compare m.json --check a.json", "simulated"),
-        ("compare a.json bad", "bad/cut.json: it is cut short"),
+        ("compare bad", "bad/cut.json: it is cut short"),
+        ("compare a.json bad/cut.json", "bad/cut.json: it is cut short"),
         ("compare empty", "no .json file in empty"),
         ("compare a.json a.json --html page.html", "only --json"),
         ("compare a.json a.json --json a.json", "is an input"),

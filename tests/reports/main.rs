@@ -7,7 +7,9 @@ mod common;
 mod compare;
 mod explain;
 mod files;
+mod fleet;
 mod show;
+mod verdict;
 mod versions;
 
 use std::fs;

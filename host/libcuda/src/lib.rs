@@ -7,6 +7,7 @@ use std::cell::Cell;
 use std::ffi::{CStr, c_char};
 use std::fmt;
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicPtr, Ordering};
 
 use libloading::Library;
 
@@ -77,6 +78,24 @@ pub fn words(code: u32) -> Option<&'static CStr> {
     }
 }
 
+/// The name of the function that was called last, or null once a call has returned.
+static IN_PROGRESS: AtomicPtr<&str> = AtomicPtr::new(std::ptr::null_mut());
+
+/// The function that was called last, unless a call has returned since. It tells where a thread is stuck.
+pub fn call_in_progress() -> Option<&'static str> {
+    // SAFETY: `named` stores only static references.
+    unsafe { IN_PROGRESS.load(Ordering::Relaxed).as_ref().copied() }
+}
+
+/// Makes a call under this name. [`calls!`] is the way to use it.
+#[doc(hidden)]
+pub fn named(name: &'static &'static str, call: impl FnOnce() -> u32) -> u32 {
+    IN_PROGRESS.store(std::ptr::from_ref(name).cast_mut(), Ordering::Relaxed);
+    let code = call();
+    IN_PROGRESS.store(std::ptr::null_mut(), Ordering::Relaxed);
+    code
+}
+
 /// Looks a function up. [`calls!`] is the way to use it.
 ///
 /// # Safety
@@ -104,7 +123,8 @@ macro_rules! calls {
                 // SAFETY: the declaration agrees with cuda.h.
                 ::std::sync::LazyLock::new(|| unsafe { $crate::find(stringify!($name)) });
             // SAFETY: the caller vouches for the arguments.
-            <$result>::from(FUNCTION.and_then(|function| match unsafe { function($($argument),*) } {
+            let call = |function: Function| unsafe { function($($argument),*) };
+            <$result>::from(FUNCTION.and_then(|function| match $crate::named(&stringify!($name), || call(function)) {
                 0 => Ok(()),
                 code => Err($crate::Failure::Code(code)),
             }))

@@ -88,6 +88,14 @@ facts! {
         meaning: "The sum of device.workers over the GPUs that are listed. It is among the report's totals.",
         advice: "Work that is split over all the GPUs needs at least this many items.",
     }
+    TIMEOUT = "device.timeout" like kinds::UNTIMED {
+        label: "A run that did not end in time",
+        meaning: "It says that the run passed `--timeout` on this GPU, or did not stop after a signal. Its reason names the \
+                  step, and any call into the driver that did not return. It never has a value.",
+        method: "Another thread watches the time, and writes what the probes had found until then.",
+        advice: "A GPU that hangs inside the driver will hang other programs too.",
+        remedy: "If a call did not return, look for an Xid in the kernel's log, and reset the GPU. If not, allow more time.",
+    }
     PROBE = "{GROUP}.probe" like kinds::UNTIMED {
         label: "A probe that failed",
         meaning: "It says that a group of the map failed after it had recorded its facts, or for `device` that the GPU could \

@@ -40,6 +40,11 @@ pub fn is_judged_by_best_sample(fact: &Declaration) -> bool {
         .any(|copy| copy.id == fact.id)
 }
 
+/// Whether this fact is about the way from one GPU to one other.
+pub fn is_of_a_pair(fact: &Declaration) -> bool {
+    [PEER, PEER_BOTH_WAYS, PEER_LATENCY].iter().any(|pair| pair.id == fact.id)
+}
+
 const HOST_LOAD: Declaration = Declaration {
     unit: Unit::Nanoseconds,
     meaning: "The time of one load by a kernel from pinned host memory.",

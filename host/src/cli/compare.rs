@@ -1,13 +1,15 @@
 //! `warpscope compare`, and `--check`.
 
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
-use warpscope::compare::{Baseline, Card, Fleet, Pair, Tolerance, Verdict, read_cards};
+use warpscope::compare::{Baseline, Fleet, Pair, Runs, Tolerance, hosts};
+use warpscope::report::Report;
 use warpscope::{Error, Result};
 
 use super::Common;
 
-/// The options that hold runs to a baseline.
+/// The options that hold runs to a baseline, and machines to a number of GPUs.
 #[derive(clap::Args)]
 pub struct Check {
     /// Exit 1 if a fact is failed, missing or worse than in a saved run or a shipped reference
@@ -17,6 +19,9 @@ pub struct Check {
     /// How much worse a value may be, for --check and outliers [default: 5%]
     #[arg(long, global = true, value_name = "PERCENT")]
     tolerance: Option<Tolerance>,
+    /// Exit 1 if a machine has fewer GPUs than this
+    #[arg(long, global = true, value_name = "N")]
+    expect_gpus: Option<NonZeroUsize>,
 }
 
 impl Check {
@@ -41,12 +46,19 @@ impl Check {
         }
     }
 
-    /// Holds every run to the baseline, prints the verdicts, and says whether all passed.
-    pub fn apply(&self, baseline: &Baseline, cards: &[Card], common: &Common) -> Result<bool> {
-        let check = |card| baseline.check(card, self.tolerance.unwrap_or_default());
-        let verdicts: Vec<Verdict> = cards.iter().map(check).collect::<Result<_>>()?;
-        common.outputs.remark(&verdicts.iter().map(|verdict| format!("\n{verdict}")).collect::<String>())?;
-        Ok(verdicts.iter().all(|verdict| verdict.passed))
+    /// Whether the machine's GPUs must be counted.
+    pub fn expects_gpus(&self) -> bool {
+        self.expect_gpus.is_some()
+    }
+
+    /// Records in each run's verdict the checks that were asked for. Unless the machine's `gpus` were
+    /// counted, it has as many as the report has runs.
+    pub fn judge(&self, report: &mut Report, baseline: Option<&Baseline>, gpus: Option<usize>) -> Result<()> {
+        if let Some(expected) = self.expect_gpus {
+            let check = hosts::check(gpus.unwrap_or(report.runs.len()), expected.get());
+            report.runs.iter_mut().for_each(|run| run.add_check(hosts::CHECK, check.clone()));
+        }
+        baseline.map_or(Ok(()), |baseline| baseline.judge(report, self.tolerance.unwrap_or_default()))
     }
 }
 
@@ -63,21 +75,37 @@ impl Args {
         outputs.check_for_comparison()?;
         let baseline = check.baseline()?;
         let tolerance = check.tolerance.unwrap_or_default();
-        let cards = read_cards(&self.runs)?;
+        let runs = Runs::read(&self.runs)?;
 
         let two_files = self.runs.len() == 2 && !self.runs.iter().any(|source| source.is_dir());
-        match (cards.as_slice(), &check.check) {
-            ([a, b], Some(None)) if two_files => {
+        match (runs.cards.as_slice(), runs.left_out.as_slice(), &check.check) {
+            ([_], [unreadable], _) if two_files => Err(Error::Input(unreadable.reason.clone())),
+            ([a, b], [], Some(None)) if two_files && !check.expects_gpus() => {
                 let verdict = Baseline::new(vec![a.clone()])?.check(b, tolerance)?;
                 outputs.write_comparison(&verdict).map(|()| verdict.passed)
             }
-            ([a, b], None) if two_files => {
+            ([a, b], [], None) if two_files && !check.expects_gpus() => {
                 check.refuse_idle_tolerance()?;
                 outputs.write_comparison(&Pair::new(a, b)?).map(|()| true)
             }
             _ => {
-                let fleet = Fleet::new(&cards, baseline.as_ref(), tolerance)?;
-                outputs.write_comparison(&fleet).map(|()| fleet.passed())
+                let fleet =
+                    Fleet::new(&runs, baseline.as_ref(), tolerance, check.expect_gpus.map(Into::into))?;
+                outputs.write_fleet(&fleet)?;
+                match fleet.left_out() {
+                    [first, rest @ ..] if !fleet.falls_short() => {
+                        let more = if rest.is_empty() {
+                            String::new()
+                        } else {
+                            format!(", and {} more", rest.len())
+                        };
+                        Err(Error::Input(format!(
+                            "the rest passed, but this was left out: {}{more}",
+                            first.reason
+                        )))
+                    }
+                    _ => Ok(fleet.passed()),
+                }
             }
         }
     }

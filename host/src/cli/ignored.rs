@@ -19,12 +19,12 @@ fn takes(command: &str, option: &str) -> bool {
         matches!(command, "map" | "devices" | "chase" | "constant" | "bandwidth" | "copy" | "transform");
     let makes_a_report = measures || command == "report";
     match option {
-        "device" | "ptx" | "verbose" | "quiet" => measures,
+        "device" | "ptx" | "timeout" | "verbose" | "quiet" => measures,
         "mean" => measures && command != "devices",
         "thorough" => matches!(command, "map" | "constant"),
         "full" => matches!(command, "map" | "report"),
-        "csv" | "html" | "prometheus" | "anonymize" => makes_a_report,
-        "json" | "check" | "tolerance" => makes_a_report || command == "compare",
+        "csv" | "prometheus" | "anonymize" => makes_a_report,
+        "json" | "html" | "check" | "tolerance" | "expect_gpus" => makes_a_report || command == "compare",
         _ => unreachable!("every common option is listed here, but --{option} is not"),
     }
 }

@@ -5,30 +5,33 @@ mod chase;
 mod compare;
 mod constant;
 mod copy;
-mod ctrl_c;
 mod generate;
 mod ignored;
 mod nvbandwidth;
 mod output;
 mod paths;
 mod progress;
+mod signals;
 mod sink;
+mod supervisor;
 mod transform;
 
+use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::OnceLock;
+use std::time::Duration;
 
 use clap::builder::PossibleValuesParser;
 use clap::{ArgMatches, Args, FromArgMatches, Parser, Subcommand};
 use warpscope::analysis::Center;
-use warpscope::compare::Card;
-use warpscope::gpu::Ptx;
+use warpscope::gpu::{Info, Ptx};
 use warpscope::measure::{DeviceChoice, Sampling, Target};
 use warpscope::probes::{Progress, map};
-use warpscope::report::{Report, Run, references};
+use warpscope::report::{Report, Run, references, terminal};
 use warpscope::units::Bytes;
-use warpscope::{Error, Interrupt, Result};
+use warpscope::{Error, Result};
 
 use self::ignored::Ignored;
 use self::output::Outputs;
@@ -40,7 +43,7 @@ const WITHOUT_A_GPU: &str = "These work without one: `warpscope --device model` 
 #[derive(Parser)]
 #[command(
     version,
-    after_help = "Exit codes: 0 done, 1 a check failed, 2 bad usage or input, 3 no usable GPU, 130 Ctrl-C."
+    after_help = "Exit codes: 0 done, 1 a check failed or time ran out, 2 bad usage or input, 3 no usable GPU, 130 Ctrl-C, 143 SIGTERM."
 )]
 struct Cli {
     #[command(subcommand)]
@@ -87,7 +90,7 @@ impl Cli {
             Some(Command::Copy(args)) => args.note_ignored(common, &mut ignored),
             Some(Command::Transform(args)) => args.note_ignored(common, &mut ignored),
             Some(Command::Compare(_)) => {
-                ignored.note(&["csv", "html", "prometheus"], "for a comparison, which writes only --json");
+                ignored.note(&["csv", "prometheus"], "for a comparison, which writes only --json and --html");
             }
             _ => (),
         }
@@ -174,6 +177,9 @@ struct Common {
     outputs: Outputs,
     #[command(flatten)]
     check: compare::Check,
+    /// Stop after this long, such as 90s or 2m, even inside a call to the driver: write what there is, and exit 1
+    #[arg(long, global = true, value_name = "TIME", value_parser = duration)]
+    timeout: Option<Duration>,
     /// Log each step to standard error
     #[arg(short, long, global = true)]
     verbose: bool,
@@ -209,28 +215,49 @@ pub fn main() -> ExitCode {
         _ => (),
     }
     cli.common.outputs.inputs = cli.inputs();
-    let (ignored, interrupt) = (cli.ignored(&matches), Interrupt::new());
+    // The thread that measures may outlast this function.
+    let cli: &'static Cli = Box::leak(Box::new(cli));
+    let ignored = cli.ignored(&matches);
     // Warnings come last, where a long summary does not hide them, and never beside an error.
-    match ignored.refuse_files().and_then(|()| run(&cli, &interrupt)).inspect(|_| ignored.warn()) {
-        Ok(_) | Err(Error::Interrupted) if interrupt.is_triggered() => ExitCode::from(ctrl_c::EXIT_CODE),
-        Ok(passed) => ExitCode::from(u8::from(!passed)),
-        Err(error) => {
+    let outcome = ignored.refuse_files().and_then(|()| run(cli, asked(&matches))).inspect(|_| ignored.warn());
+    let code = match (outcome, signals::exit_code()) {
+        (Ok(_) | Err(Error::Interrupted), Some(code)) => code,
+        (Ok(passed), None) => u8::from(!passed),
+        (Err(error), _) => {
             let mut stderr = std::io::stderr();
             _ = writeln!(stderr, "error: {error}.");
-            ExitCode::from(match error {
+            match error {
                 Error::Input(_) | Error::Unsupported(_) => 2,
                 Error::NoGpu(_) => {
                     _ = writeln!(stderr, "{}", WITHOUT_A_GPU);
                     3
                 }
                 _ => 1,
-            })
+            }
         }
+    };
+    if supervisor::has_abandoned() {
+        signals::exit_at_once(code);
     }
+    ExitCode::from(code)
+}
+
+/// The command and the parts of it that were chosen, unless that is a whole map.
+fn asked(mut matches: &ArgMatches) -> Option<String> {
+    let mut words = Vec::new();
+    while let Some((name, inner)) = matches.subcommand() {
+        words.push(name.to_owned());
+        matches = inner;
+    }
+    let choices =
+        ["only", "tests", "prefixes"].into_iter().filter_map(|id| matches.try_get_raw(id).ok()?).flatten();
+    let parts: BTreeSet<String> = choices.map(|part| part.to_string_lossy().into()).collect();
+    let command = if words.is_empty() { "map".into() } else { words.join(" ") };
+    Some([command].into_iter().chain(parts).collect::<Vec<_>>().join(" ")).filter(|asked| asked != "map")
 }
 
 /// Runs the command, and says whether everything that it checked has passed.
-fn run(cli: &Cli, interrupt: &Interrupt) -> Result<bool> {
+fn run(cli: &'static Cli, asked: Option<String>) -> Result<bool> {
     let common = &cli.common;
     if cli.command.is_some() && !cli.map.only.is_empty() {
         return Err(Error::Input("--only belongs after `map`, or with no command".into()));
@@ -252,24 +279,37 @@ fn run(cli: &Cli, interrupt: &Interrupt) -> Result<bool> {
     }
     common.check.refuse_idle_tolerance()?;
     let baseline = common.check.baseline()?;
-    let mut report = match &cli.command {
+    let (mut report, gpus) = match &cli.command {
         Some(Command::Report { run }) => {
             let report = references::load(run)?;
             common.outputs.check(&report)?;
-            report
+            (report, None)
         }
-        _ => {
-            common.outputs.check(&blank_report(cli)?)?;
-            let mut report = progress::shown(common, interrupt, |progress| measure(cli, progress))?;
-            report.command = std::env::args_os().map(|arg| arg.to_string_lossy().into_owned()).collect();
-            report
-        }
+        _ => fresh_report(cli, asked)?,
     };
-    // Writing may take the UUIDs out, and a check goes by them.
-    let check = baseline.map(|baseline| (baseline, Card::all_of(&report, "")));
+    // A run that cannot be judged is still worth keeping.
+    let judged = common.check.judge(&mut report, baseline.as_ref(), gpus);
     common.outputs.write(&mut report)?;
-    let held = check.map_or(Ok(true), |(baseline, cards)| common.check.apply(&baseline, &cards, common))?;
-    Ok(held && !report.has_failure())
+    common.outputs.remark_without_summary(&terminal::verdicts(&report));
+    judged.map(|()| !report.has_failure())
+}
+
+/// Measures. Also returns how many GPUs the driver shows, if the command is for GPUs and got as far as that.
+fn fresh_report(cli: &'static Cli, asked: Option<String>) -> Result<(Report, Option<usize>)> {
+    static GPUS: OnceLock<u32> = OnceLock::new();
+    // Any call into the driver may hang, so all are made under the supervisor.
+    let mut report = supervisor::run(&cli.common, |progress| {
+        cli.common.outputs.check(&blank_report(cli)?)?;
+        if cli.common.check.expects_gpus()
+            && !matches!(cli.target().device, DeviceChoice::Cpu | DeviceChoice::Model(_))
+        {
+            _ = GPUS.set(Info::count()?);
+        }
+        measure(cli, progress)
+    })?;
+    report.command = std::env::args_os().map(|arg| arg.to_string_lossy().into_owned()).collect();
+    report.runs.iter_mut().for_each(|run| run.asked.clone_from(&asked));
+    Ok((report, GPUS.get().map(|&count| count as usize)))
 }
 
 /// The report before anything is measured, with all that the outputs' paths are filled in from.
@@ -304,4 +344,11 @@ fn measure(cli @ Cli { command, map, common }: &Cli, progress: Progress) -> Resu
 fn count<T: TryFrom<u64>>(text: &str) -> Result<T, String> {
     let Bytes(count) = text.parse()?;
     count.try_into().map_err(|_| "the number is too large".into())
+}
+
+/// Reads a time above zero as people type it: `90`, which is seconds, `1.5s`, `2m`, `1h 30m`.
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let time = text.parse::<jiff::SignedDuration>().or_else(|_| format!("{text}s").parse());
+    let time = time.ok().filter(jiff::SignedDuration::is_positive);
+    time.map(jiff::SignedDuration::unsigned_abs).ok_or("write a time above zero, like 90s or 2m")
 }

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 use serde::Serialize;
+use warpscope::compare::{Fleet, is_derived_output};
 use warpscope::probes::copy::nvbandwidth;
 use warpscope::report::{Report, Run, csv, html, json, prometheus, terminal};
 use warpscope::{Error, Result};
@@ -29,7 +30,7 @@ pub struct Outputs {
     /// Write the report as CSV
     #[arg(long, global = true, value_name = "PATH")]
     csv: Option<PathBuf>,
-    /// Write the report as one web page, with plots
+    /// Write the report or a fleet as one web page, with plots
     #[arg(long, global = true, value_name = "PATH")]
     html: Option<PathBuf>,
     /// Write the facts as metrics for node-exporter's textfile collector
@@ -38,7 +39,7 @@ pub struct Outputs {
     /// Print every fact with its range, not the one-screen summary
     #[arg(long, global = true)]
     full: bool,
-    /// Leave the host's name, the UUIDs and the command line out of the report
+    /// Leave the host's name, the time, the UUIDs and the command line out of the report
     #[arg(long, global = true)]
     anonymize: bool,
     /// Set by `warpscope copy`, whose option it is.
@@ -130,12 +131,18 @@ impl Outputs {
         Ok(())
     }
 
-    /// Refuses to write over a file that the command reads, or that is in a folder that it reads.
+    /// Refuses to write over a file that the command reads. Of a folder it reads the .json files, but not
+    /// the comparison that it left there last time.
     fn spare(&self, path: &Path) -> Result<()> {
         let place = resolve(path);
+        let is_json = [path, &place]
+            .iter()
+            .any(|name| name.extension().is_some_and(|it| it.eq_ignore_ascii_case("json")));
+        let is_read = |input: PathBuf| place == input || (is_json && place.starts_with(input));
         if place.is_file()
             && !is_stream(path)
-            && self.inputs.iter().any(|input| place.starts_with(resolve(input)))
+            && self.inputs.iter().map(|input| resolve(input)).any(is_read)
+            && !is_derived_output(&place)
         {
             return Err(Error::Input(format!("{} is an input, so it cannot be an output", path.display())));
         }
@@ -174,13 +181,11 @@ impl Outputs {
         emit(path, render)
     }
 
-    /// Prints text after the summary or, if a format has taken its place, to standard error.
-    pub fn remark(&self, text: &str) -> Result<()> {
+    /// Prints a part of the summary to standard error, if a format has taken the summary's place.
+    pub fn remark_without_summary(&self, text: &str) {
         if !self.prints_summary() {
             _ = io::stderr().write_all(text.as_bytes());
-            return Ok(());
         }
-        sink::print(text)
     }
 
     /// Checks the path of a comparison.
@@ -191,18 +196,41 @@ impl Outputs {
                 "a comparison names its cards, so it takes no --anonymize: compare anonymized reports".into(),
             ));
         }
-        if self.json.as_deref().is_some_and(paths::has_placeholder) {
+        if self.formats().iter().any(|(_, path, _)| paths::has_placeholder(path)) {
             return Err(Error::Input(
                 "a comparison is of several runs, so its path takes no placeholder".into(),
             ));
         }
-        self.check(&Report::new(vec![Run::default()]))
+        self.check(&Report::new(vec![Run::default()]))?;
+        // A link can lead from a folder of runs to a report anywhere.
+        match self.formats().iter().find(|(_, path, _)| !is_stream(path) && json::read(path).is_ok()) {
+            Some((_, path, _)) => Err(Error::Input(format!(
+                "{} is a report, which a comparison never replaces",
+                path.display()
+            ))),
+            None => Ok(()),
+        }
     }
 
-    /// Writes a comparison as text, as JSON, or both.
+    /// Writes a comparison of two runs as text, as JSON, or both.
     pub fn write_comparison(&self, comparison: &(impl Display + Serialize)) -> Result<()> {
+        if self.html.is_some() {
+            return Err(Error::Input(
+                "--html draws a fleet, and a comparison of two runs writes only --json".into(),
+            ));
+        }
+        self.write_text_and_json(comparison)
+    }
+
+    /// Writes a fleet in every format that was asked for, even if one of them fails.
+    pub fn write_fleet(&self, fleet: &Fleet) -> Result<()> {
+        let written = self.write_text_and_json(fleet);
+        written.and(self.html.iter().try_for_each(|path| emit(path, |out| fleet.write_html(out))))
+    }
+
+    fn write_text_and_json(&self, comparison: &(impl Display + Serialize)) -> Result<()> {
         if self.prints_summary() {
-            self.remark(&comparison.to_string())?;
+            emit(Path::new(STANDARD_OUTPUT), |out| write!(out, "{comparison}"))?;
         }
         self.json.iter().try_for_each(|path| emit(path, |out| json::write(comparison, out)))
     }

@@ -1,63 +1,18 @@
 //! What a comparison keeps of a run, which is little enough to hold a large fleet in memory.
 
 use std::fmt;
-use std::path::{Path, PathBuf};
 
-use indexmap::IndexMap;
-use rayon::prelude::*;
+use jiff::Timestamp;
 use serde::Serialize;
 
+use super::Baseline;
+use super::entry::{Entry, Gap, shared};
+use super::slow_sms::{self, SlowSm};
+use crate::Result;
 use crate::catalogue::chase;
 use crate::error::require;
-use crate::report::names_a_slice;
-use crate::report::text::{self, printable, quantity};
-use crate::report::{Fact, Report, Run, Status, Unit, references};
-use crate::{Error, Result};
-
-/// A value, and the range that its samples allow.
-#[derive(Clone, Copy, Debug, Serialize)]
-pub struct Reading {
-    /// The value.
-    pub value: f64,
-    /// Its unit.
-    pub unit: Unit,
-    /// The low end of the range.
-    pub low: f64,
-    /// The high end.
-    pub high: f64,
-}
-
-impl Reading {
-    fn of(fact: &Fact) -> Option<Self> {
-        let value = fact.value?.0;
-        let range = fact.low.zip(fact.high).map(|(low, high)| (low.0, high.0));
-        // A range that leaves out its own value cannot vouch for it.
-        let (low, high) =
-            range.filter(|&(low, high)| (low..=high).contains(&value)).unwrap_or((value, value));
-        Some(Self { value, unit: text::unit(fact), low, high })
-    }
-
-    /// Whether the two ranges have a value in common, but for rounding.
-    pub fn overlaps(&self, other: &Self) -> bool {
-        let gap = self.low.max(other.low) - self.high.min(other.high);
-        self.unit == other.unit && gap <= 1e-9 * self.value.abs()
-    }
-
-    /// How many percent it is above a baseline. Any change from zero is infinite.
-    pub fn change_from(&self, baseline: &Self) -> f64 {
-        if self.value == baseline.value {
-            0.0
-        } else {
-            100.0 * (self.value - baseline.value) / baseline.value.abs()
-        }
-    }
-}
-
-impl fmt::Display for Reading {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&quantity(self.value, self.unit))
-    }
-}
+use crate::report::text::{self, printable};
+use crate::report::{Finding, Report, Run, Status, Verdict, names_a_slice};
 
 /// Which device a run was made on, and where its report is.
 #[derive(Clone, Debug, Serialize)]
@@ -73,6 +28,8 @@ pub struct Identity {
     pub uuid: Option<String>,
     /// The file or the reference that the run came from. Empty for a run that was just made.
     pub source: String,
+    /// When the run was made.
+    pub time: Option<Timestamp>,
 }
 
 impl Identity {
@@ -86,9 +43,10 @@ impl Identity {
         names_a_slice(&self.model)
     }
 
-    /// As much as is known of host, UUID and file.
+    /// As much as is known of host, UUID, file and time.
     pub(super) fn place(&self) -> String {
-        let parts = [self.host.as_str(), self.uuid.as_deref().unwrap_or_default(), &self.source];
+        let time = self.time.map(|time| time.to_string()).unwrap_or_default();
+        let parts = [self.host.as_str(), self.uuid.as_deref().unwrap_or_default(), &self.source, &time];
         printable(&parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(", "))
     }
 
@@ -110,109 +68,143 @@ impl fmt::Display for Identity {
     }
 }
 
+/// Names, each with its value.
+type Pairs = Box<[(&'static str, &'static str)]>;
+
 /// One run's facts, without its series.
 #[derive(Clone, Debug)]
 pub struct Card {
     pub(super) identity: Identity,
     pub(super) partial: bool,
-    /// Whether it is by a release that read from one SM what is now the median over SMs.
-    pub(super) from_one_sm: bool,
-    pub(super) settings: IndexMap<String, String>,
-    /// Its warnings, and what held its clock down.
-    pub(super) troubles: Vec<String>,
+    /// Whether 0.2.0 or an earlier release saved it.
+    pub(super) saved_by_0_2: bool,
+    /// What it was asked for. Empty for a whole map, or if the report does not say.
+    pub(super) asked: &'static str,
+    /// The GPU's number in its machine.
+    pub(super) slot: u32,
+    pci_address: Option<&'static str>,
+    settings: Pairs,
+    /// The driver and the VBIOS.
+    software: Pairs,
+    /// Its warnings, what held its clock down, and any baseline that it has already fallen short of.
+    pub(super) troubles: Box<[&'static str]>,
     /// The facts that have a value.
-    pub(super) readings: IndexMap<String, Reading>,
-    /// Those that have none: the status and the reason.
-    pub(super) gaps: IndexMap<String, (Status, String)>,
+    pub(super) entries: Box<[Entry]>,
+    /// Those that have none.
+    pub(super) gaps: Box<[Gap]>,
+    pub(super) slow_sms: Box<[SlowSm]>,
+    /// The findings of its own checks that need no baseline.
+    pub(super) recorded: Box<[Finding]>,
     /// SM ids differ between cards of one model, so only the sizes of groups are kept.
-    pub(super) group_sizes: IndexMap<String, String>,
+    group_sizes: Pairs,
 }
 
 impl Card {
     /// A card for each run of a report. `source` says where the report came from.
     pub fn all_of(report: &Report, source: &str) -> Vec<Self> {
-        let from_one_sm = ["0.1.0", "0.2.0"].contains(&report.version.as_str());
-        let card = |run: &Run| {
-            // Those releases gave a traced chase's median load under the ids of the mean.
-            let is_old_trace = from_one_sm && run.series.contains_key(chase::TRACE);
-            let is_other_measure =
-                |id: &str| is_old_trace && [chase::LATENCY.id, chase::TIME.id].contains(&id);
-            let reading = |(id, fact): (&String, _)| {
-                Some((id.clone(), Reading::of(fact).filter(|_| !is_other_measure(id))?))
-            };
-            let gap = |(id, fact): (&String, &Fact)| (id.clone(), (fact.status, text::note(fact)));
-            let throttled =
-                run.settings.get("throttled_by").map(|reasons| format!("It was throttled by {reasons}."));
-            Self {
-                identity: Identity {
-                    model: run.device.name.clone(),
-                    simulated: run.device.simulated,
-                    host: report.host.clone(),
-                    uuid: run.device.uuid.clone(),
-                    source: source.into(),
-                },
-                partial: run.partial,
-                from_one_sm,
-                settings: run.settings.clone(),
-                troubles: run
-                    .warnings
-                    .iter()
-                    .map(|warning| warning.message.clone())
-                    .chain(throttled)
-                    .collect(),
-                readings: run.facts.iter().filter_map(reading).collect(),
-                gaps: run.facts.iter().filter(|(_, fact)| fact.value.is_none()).map(gap).collect(),
-                group_sizes: run
-                    .groups
-                    .iter()
-                    .map(|(id, groups)| (id.clone(), text::group_sizes(groups)))
-                    .collect(),
-            }
-        };
-        report.runs.iter().map(card).collect()
+        (0..).zip(&report.runs).map(|(position, run)| Self::new(report, position, run, source)).collect()
     }
 
-    /// Why it has no value for a fact.
-    pub(super) fn absence(&self, id: &str) -> String {
-        self.gaps.get(id).map_or_else(|| "missing".into(), |(status, _)| status.to_string())
-    }
+    fn new(report: &Report, position: u32, run @ Run { device, .. }: &Run, source: &str) -> Self {
+        let saved_by_0_2 = ["0.1.0", "0.2.0"].contains(&report.version.as_str());
+        // Those releases gave a traced chase's median load under the ids of the mean.
+        let is_old_trace = saved_by_0_2 && run.series.contains_key(chase::TRACE);
+        let is_other_measure = |id: &str| is_old_trace && [chase::LATENCY.id, chase::TIME.id].contains(&id);
+        // Room for exactly these is asked for at once, since a fleet's memory is mostly theirs.
+        let mut entries = Vec::with_capacity(run.facts.values().filter(|fact| fact.value.is_some()).count());
+        let facts = run.facts.iter().filter(|(id, _)| !is_other_measure(id));
+        entries.extend(facts.filter_map(|(id, fact)| Entry::of(id, fact)));
 
-    /// A sentence for each setting that the two runs chose differently.
-    pub(super) fn other_settings(&self, other: &Self) -> Vec<String> {
-        let differs = |(name, own): (&String, &String)| {
-            let theirs = other.settings.get(name).filter(|&theirs| theirs != own)?;
-            Some(format!("The setting {name} differs: {own} against {theirs}."))
-        };
-        self.settings.iter().filter_map(differs).collect()
-    }
-}
-
-/// Reads files, shipped references, and the `.json` files in folders and their subfolders.
-pub fn read_cards(sources: &[PathBuf]) -> Result<Vec<Card>> {
-    let files: Vec<Vec<PathBuf>> = sources.iter().map(|source| files(source)).collect::<Result<_>>()?;
-    let read =
-        |file: PathBuf| references::load(&file).map(|report| Card::all_of(&report, &file.to_string_lossy()));
-    // Collected in order, so that the error is always that of the first bad file.
-    let read: Vec<Result<Vec<Card>>> = files.concat().into_par_iter().map(read).collect();
-    Ok(read.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
-}
-
-fn files(source: &Path) -> Result<Vec<PathBuf>> {
-    if !source.is_dir() {
-        return Ok(vec![source.into()]);
-    }
-    // Hidden files include those that are still being written.
-    let visible = |entry: &walkdir::DirEntry| {
-        entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.')
-    };
-    let mut files = Vec::new();
-    for entry in walkdir::WalkDir::new(source).sort_by_file_name().into_iter().filter_entry(visible) {
-        let path = entry.map_err(|error| Error::Input(printable(&error.to_string())))?.into_path();
-        if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")) && !path.is_dir()
-        {
-            files.push(path);
+        let findings = || run.verdict.iter().flat_map(Verdict::findings);
+        let fell_short = findings().any(|(check, _)| check == Baseline::CHECK);
+        let troubles =
+            (run.warnings.iter().map(|warning| warning.message.clone())).chain(text::throttling(run)).chain(
+                fell_short
+                    .then(|| "It fell short of the baseline that it was checked against before.".into()),
+            );
+        let software = [("driver", &device.driver_version), ("VBIOS", &device.vbios)];
+        Self {
+            identity: Identity {
+                model: device.name.clone(),
+                simulated: device.simulated,
+                host: report.host.clone(),
+                uuid: device.uuid.clone(),
+                source: source.into(),
+                time: report.time,
+            },
+            partial: run.partial,
+            saved_by_0_2,
+            asked: shared(run.asked.as_deref().unwrap_or_default()),
+            slot: device.index.unwrap_or(position),
+            pci_address: device.pci_address.as_deref().map(shared),
+            settings: run.settings.iter().map(|(name, value)| (shared(name), shared(value))).collect(),
+            software: software
+                .iter()
+                .filter_map(|&(name, value)| Some((name, shared(value.as_ref()?))))
+                .collect(),
+            troubles: troubles.map(|trouble| shared(&trouble)).collect(),
+            entries: entries.into(),
+            gaps: run.facts.iter().filter_map(|(id, fact)| Gap::of(id, fact)).collect(),
+            slow_sms: slow_sms::find(run).into(),
+            recorded: findings()
+                .filter(|(check, _)| *check != Baseline::CHECK)
+                .map(|it| it.1.clone())
+                .collect(),
+            group_sizes: run
+                .groups
+                .iter()
+                .map(|(id, sms)| (shared(id), shared(&text::group_sizes(sms))))
+                .collect(),
         }
     }
-    require!(!files.is_empty(), "there is no .json file in {}", source.display());
-    Ok(files)
+
+    pub(super) fn entry(&self, id: &str) -> Option<&Entry> {
+        self.entries.iter().find(|entry| entry.label.id == id)
+    }
+
+    pub(super) fn gap(&self, id: &str) -> Option<&Gap> {
+        self.gaps.iter().find(|gap| gap.label.id == id)
+    }
+
+    /// What tells its GPU from the others of its machine. The slices of one card count as one.
+    pub(super) fn whole_card(&self) -> Option<&str> {
+        self.pci_address.filter(|_| self.identity.is_slice()).or(self.identity.uuid.as_deref())
+    }
+
+    /// Why it says too little of its card to pass or to be a baseline, if it does.
+    pub(super) fn lack_of_evidence(&self) -> Option<String> {
+        let measured = self.entries.iter().filter(|entry| entry.label.status == Status::Measured).count();
+        match self.gaps.iter().filter(|gap| gap.is_a_doubt()).count() {
+            unknown if unknown > measured => {
+                Some(format!("{unknown} of the {} facts that were measured are unknown", unknown + measured))
+            }
+            _ => self.entries.is_empty().then(|| "It has no values".into()),
+        }
+    }
+
+    /// A sentence for each setting that the two runs chose differently, and for another driver or VBIOS.
+    pub(super) fn other_settings(&self, other: &Self) -> Vec<String> {
+        let settings =
+            differences(&self.settings, &other.settings, |name| format!("The setting {name} differs"));
+        [settings, self.other_software(other)].concat()
+    }
+
+    /// The same for the driver and the VBIOS alone.
+    pub(super) fn other_software(&self, other: &Self) -> Vec<String> {
+        differences(&self.software, &other.software, |name| format!("The {name} differs"))
+    }
+
+    /// The same for the sizes of their groups of SMs.
+    pub(super) fn other_groups(&self, other: &Self) -> Vec<String> {
+        differences(&self.group_sizes, &other.group_sizes, |id| format!("The {id} groups of SMs differ"))
+    }
+}
+
+fn differences(own: &Pairs, other: &Pairs, subject: fn(&str) -> String) -> Vec<String> {
+    let differs = |&(name, value): &(&str, &str)| {
+        let (_, theirs) =
+            other.iter().find(|(their_name, theirs)| *their_name == name && *theirs != value)?;
+        Some(format!("{}: {value} against {theirs}.", subject(name)))
+    };
+    own.iter().filter_map(differs).collect()
 }

@@ -5,101 +5,206 @@ use std::fmt;
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::card::Reading;
-use super::rules::{Terms, direction};
-use super::{Baseline, Card, Tolerance, Verdict};
-use crate::Result;
+use super::history::{self, Change};
+use super::hosts::{self, ShortHost};
+use super::medians::{self, Medians};
+use super::rules::Terms;
+use super::sources::{BATCH, require_batch_room};
+use super::{Baseline, Card, LeftOut, Runs, Tolerance, Verdict};
+use crate::report::terminal::table::columns;
+use crate::report::terminal::verdict::{rows, some_of};
+use crate::{Error, Result};
 
-/// The cards of one model.
+/// The most that finding a median takes for each value: a reference to it, in a list that may be half empty.
+const VOTE_BYTES: usize = 2 * size_of::<usize>();
+
+/// The runs of one model.
 #[derive(Clone, Debug, Serialize)]
-struct Group {
-    model: String,
+pub(super) struct Group<'a> {
+    model: &'a str,
     simulated: bool,
     runs: usize,
-    /// Each fact that at least half of the runs have.
-    medians: IndexMap<String, Reading>,
+    cards: usize,
+    pub medians: Medians,
     /// The runs that have any finding, those that fall short first.
-    outliers: Vec<Verdict>,
+    pub outliers: Vec<Verdict>,
+    pub changes: Vec<Change>,
+    /// What could not be checked.
+    pub notes: Vec<String>,
     #[serde(skip)]
-    title: String,
+    pub members: Vec<&'a Card>,
+    /// How many of the runs have no verdict.
+    #[serde(skip)]
+    unjudged: usize,
 }
 
 /// Runs grouped by model, with each group's outliers. Simulated runs are groups of their own.
 #[derive(Clone, Debug, Serialize)]
-pub struct Fleet {
+pub struct Fleet<'a> {
+    /// Whether nothing falls short, and nothing was left out.
     passed: bool,
     tolerance: Tolerance,
-    groups: Vec<Group>,
+    pub(super) groups: Vec<Group<'a>>,
+    pub(super) short_hosts: Vec<ShortHost>,
+    left_out: Vec<LeftOut>,
     #[serde(skip)]
     has_baseline: bool,
 }
 
-impl Fleet {
-    /// Holds each card to the baseline or, with none, to the medians of its model.
-    pub fn new(cards: &[Card], baseline: Option<&Baseline>, tolerance: Tolerance) -> Result<Self> {
+impl<'a> Fleet<'a> {
+    /// Holds each run to the baseline or, with none, to the medians of its model, and each host to the
+    /// number of `gpus` that it should have. A run that the baseline does not suit is left out, unless all are.
+    pub fn new(
+        runs: &'a Runs,
+        baseline: Option<&Baseline>,
+        tolerance: Tolerance,
+        gpus: Option<usize>,
+    ) -> Result<Self> {
         let mut models: IndexMap<(bool, &str), Vec<&Card>> = IndexMap::new();
-        for card in cards {
+        for card in &runs.cards {
             models.entry((card.identity.simulated, &card.identity.model)).or_default().push(card);
         }
         models.sort_keys();
-        let group = |((simulated, model), cards): ((bool, &str), Vec<&Card>)| {
-            let medians = medians(&cards);
-            // A minority that was read from one SM cannot move a median beyond the others.
-            let is_old = 2 * cards.iter().filter(|card| card.from_one_sm).count() >= cards.len();
-            let terms =
-                |card: &Card| Terms { tolerance, same_model: true, from_one_sm: is_old || card.from_one_sm };
-            let judge = |card: &&Card| match baseline {
-                Some(baseline) => baseline.check(card, tolerance),
-                None => Ok(Verdict::of(card, "the median".into(), &medians, terms(card))),
-            };
-            let mut outliers = cards.iter().map(judge).collect::<Result<Vec<_>>>()?;
-            outliers.retain(|verdict| !verdict.findings.is_empty());
-            outliers.sort_by_key(|verdict| verdict.passed);
-            let title = cards[0].identity.kind();
-            Ok(Group { model: model.into(), simulated, runs: cards.len(), medians, outliers, title })
+        let mut unjudged = Vec::new();
+        let group = |members| Group::new(members, baseline, tolerance, &mut unjudged);
+        let groups = models.into_values().map(group).collect::<Result<Vec<_>>>()?;
+        if let Some(first) = unjudged.first().filter(|_| unjudged.len() == runs.cards.len()) {
+            return Err(Error::Input(first.reason.clone()));
+        }
+        let left_out = runs.left_out.iter().cloned().chain(unjudged).collect();
+        let short_hosts = hosts::short_hosts(&runs.cards, gpus);
+        let fleet = Self {
+            passed: false,
+            tolerance,
+            groups,
+            short_hosts,
+            left_out,
+            has_baseline: baseline.is_some(),
         };
-        let groups = models.into_iter().map(group).collect::<Result<Vec<_>>>()?;
-        let passed = groups.iter().flat_map(|group| &group.outliers).all(|verdict| verdict.passed);
-        Ok(Self { passed, tolerance, groups, has_baseline: baseline.is_some() })
+        Ok(Self { passed: !fleet.falls_short() && fleet.left_out.is_empty(), ..fleet })
     }
 
-    /// Whether no card falls short.
+    /// Whether a run or a host falls short.
+    pub fn falls_short(&self) -> bool {
+        self.groups.iter().any(|group| group.short() > 0) || self.short_hosts.iter().any(|host| !host.passed)
+    }
+
+    /// The files and the runs that have no verdict.
+    pub fn left_out(&self) -> &[LeftOut] {
+        &self.left_out
+    }
+
+    /// Whether nothing falls short, and nothing was left out.
     pub fn passed(&self) -> bool {
         self.passed
     }
-}
 
-/// Of two middle values the better one stands, so that a slow card cannot drag its one sibling's down.
-fn medians(cards: &[&Card]) -> IndexMap<String, Reading> {
-    let mut facts: IndexMap<&str, Vec<&Reading>> = IndexMap::new();
-    for (id, reading) in cards.iter().flat_map(|card| &card.readings) {
-        facts.entry(id).or_default().push(reading);
-    }
-    facts.retain(|_, readings| 2 * readings.len() >= cards.len());
-    let median = |(id, mut readings): (&str, Vec<&Reading>)| {
-        let better = direction(id, readings[0].unit).unwrap_or(1.0);
-        readings.sort_by(|a, b| (better * a.value).total_cmp(&(better * b.value)));
-        (id.to_owned(), *readings[readings.len() / 2])
-    };
-    facts.into_iter().map(median).collect()
-}
-
-impl fmt::Display for Fleet {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    /// What the runs were held to.
+    pub(super) fn terms(&self) -> String {
         let against = if self.has_baseline { "the baseline" } else { "the median of its model" };
-        writeln!(f, "Each run against {against}, with a tolerance of {}.", self.tolerance)?;
-        for Group { title, runs, outliers, .. } in &self.groups {
-            let short = outliers.iter().filter(|verdict| !verdict.passed).count();
-            match runs {
-                1 if !self.has_baseline => writeln!(f, "\n{title}: 1 run, with no other to compare")?,
-                1 => writeln!(f, "\n{title}: 1 run, {short} falling short")?,
-                _ => writeln!(f, "\n{title}: {runs} runs, {short} falling short")?,
+        format!("Each run against {against}, with a tolerance of {}.", self.tolerance)
+    }
+
+    /// A group's model, and how its runs fared.
+    pub(super) fn title(&self, group: &Group) -> String {
+        let count = |count, noun| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
+        let Group { runs, cards, unjudged, .. } = *group;
+        let of_cards = if cards == runs { String::new() } else { format!(" of {}", count(cards, "card")) };
+        let outcome = match group.short() {
+            0 if cards == 1 && !self.has_baseline => "with no other to compare".into(),
+            short if unjudged > 0 => format!("{short} falling short, {unjudged} left out"),
+            short => format!("{short} falling short"),
+        };
+        format!("{}: {}{of_cards}, {outcome}", group.members[0].identity.kind(), count(runs, "run"))
+    }
+}
+
+impl<'a> Group<'a> {
+    fn new(
+        members: Vec<&'a Card>,
+        baseline: Option<&Baseline>,
+        tolerance: Tolerance,
+        left_out: &mut Vec<LeftOut>,
+    ) -> Result<Self> {
+        let values: usize = members.iter().map(|card| card.entries.len()).sum();
+        require_batch_room(members.len() / BATCH, values * VOTE_BYTES)?;
+        let cards = medians::by_card(&members);
+        let medians = Medians::of(&cards);
+        // A minority that was read from one SM cannot move a median beyond the others.
+        let is_old =
+            2 * cards.iter().filter(|runs| runs.iter().any(|run| run.saved_by_0_2)).count() >= cards.len();
+        let judge = |card: &Card| match baseline {
+            Some(baseline) => baseline.check(card, tolerance),
+            None => {
+                let terms = Terms { tolerance, same_model: true, saved_by_0_2: is_old || card.saved_by_0_2 };
+                let was_asked = |fact: &_| medians.was_asked(card, fact);
+                Ok(Verdict::of(card, "the median".into(), medians.expected_of(card), was_asked, terms))
             }
-            for verdict in outliers {
-                let label = if verdict.passed { "Ahead" } else { "Outlier" };
-                writeln!(f, "{label}: {}\n{}", verdict.card.place(), verdict.details())?;
+        };
+        let (mut outliers, mut changes, before) = (Vec::new(), Vec::new(), left_out.len());
+        for (number, batch) in members.chunks(BATCH).enumerate() {
+            require_batch_room(number, 2 * size_of_val(outliers.as_slice()))?;
+            for card in batch {
+                match judge(card) {
+                    Ok(verdict) => outliers.extend((!verdict.findings.is_empty()).then_some(verdict)),
+                    Err(error) => left_out.push(LeftOut {
+                        source: card.identity.source.clone(),
+                        reason: format!("{}: {error}", card.identity.place()),
+                    }),
+                }
             }
         }
-        Ok(())
+        outliers.sort_by_key(|verdict| verdict.passed);
+        for runs in &cards {
+            let batch = changes.len() / BATCH;
+            changes.extend(history::changes(runs, tolerance));
+            if changes.len() / BATCH > batch {
+                require_batch_room(batch + 1, 2 * size_of_val(changes.as_slice()))?;
+            }
+        }
+        let unchecked =
+            [(&medians.in_doubt, "most cards left them unknown"), (&medians.lone, "no other card has them")];
+        let notes = unchecked.into_iter().filter(|(ids, _)| baseline.is_none() && !ids.is_empty());
+        let notes = notes.map(|(ids, why)| format!("Not checked, since {why}: {}.", some_of(ids))).collect();
+        let (model, simulated) = (members[0].identity.model.as_str(), members[0].identity.simulated);
+        let (runs, cards, unjudged) = (members.len(), cards.len(), left_out.len() - before);
+        Ok(Self { model, simulated, runs, cards, medians, outliers, changes, notes, members, unjudged })
+    }
+
+    fn short(&self) -> usize {
+        self.outliers.iter().filter(|verdict| !verdict.passed).count()
+    }
+}
+
+impl Verdict {
+    /// The word for a run of a fleet that has findings.
+    pub(super) fn standing(&self) -> &'static str {
+        if self.passed { "Ahead" } else { "Outlier" }
+    }
+}
+
+impl fmt::Display for Fleet<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{}", self.terms())?;
+        for group in &self.groups {
+            writeln!(f, "\n{}", self.title(group))?;
+            for verdict in &group.outliers {
+                let details = columns(rows(&verdict.in_words()));
+                writeln!(f, "{}: {}\n{details}", verdict.standing(), verdict.card.place())?;
+            }
+            for change in &group.changes {
+                writeln!(f, "Changed: {}\n{}", change.title(), columns(change.rows()))?;
+            }
+            for note in &group.notes {
+                writeln!(f, "{}", columns([["note".into(), note.clone()]]))?;
+            }
+        }
+        if !(self.short_hosts.is_empty() && self.left_out.is_empty()) {
+            writeln!(f)?;
+        }
+        for host in &self.short_hosts {
+            writeln!(f, "{}: {host}", if host.passed { "Note" } else { "Too few GPUs" })?;
+        }
+        self.left_out.iter().try_for_each(|left_out| writeln!(f, "Left out: {}.", left_out.reason))
     }
 }

@@ -5,9 +5,8 @@ use std::fmt;
 use indexmap::IndexSet;
 use serde::Serialize;
 
-use super::card::Reading;
-use super::rules::direction;
-use super::{Card, Identity};
+use super::entry::Entry;
+use super::{Card, Identity, Reading};
 use crate::Result;
 use crate::report::terminal::table::{columns, figures, paragraph};
 
@@ -41,18 +40,19 @@ impl Pair {
     /// Compares two runs, unless only one of them is simulated.
     pub fn new(a: &Card, b: &Card) -> Result<Self> {
         a.identity.require_comparable(&b.identity)?;
-        let ids: IndexSet<&String> = a.readings.keys().chain(b.readings.keys()).collect();
+        let ids: IndexSet<&str> = a.entries.iter().chain(&b.entries).map(|entry| entry.label.id).collect();
         let differences: Vec<_> = ids.iter().filter_map(|id| difference(id, a, b)).collect();
 
         let mut notes = a.other_settings(b);
         for (name, card) in [('A', a), ('B', b)] {
             notes.extend(card.partial.then(|| format!("{name} was interrupted, so it is partial.")));
         }
-        for (id, own) in &a.group_sizes {
-            let theirs = b.group_sizes.get(id).filter(|&theirs| theirs != own);
-            notes.extend(
-                theirs.map(|theirs| format!("The {id} groups of SMs differ: {own} against {theirs}.")),
-            );
+        notes.extend(a.other_groups(b));
+        let is_one_card = a.identity.uuid.is_some() && a.identity.uuid == b.identity.uuid;
+        if let Some((a, b)) =
+            a.identity.time.zip(b.identity.time).filter(|_| is_one_card && !differences.is_empty())
+        {
+            notes.push(format!("Both are of one card, so it changed between {} and {}.", a.min(b), a.max(b)));
         }
         let agreeing = ids.len() - differences.len();
         Ok(Self { a: a.identity.clone(), b: b.identity.clone(), agreeing, differences, notes })
@@ -60,16 +60,17 @@ impl Pair {
 }
 
 fn difference(id: &str, first: &Card, second: &Card) -> Option<Difference> {
-    let [a, b] = [first, second].map(|card| card.readings.get(id).copied());
+    let [a, b] = [first, second].map(|card| card.entry(id).map(Entry::reading));
     let both = a.zip(b).filter(|(a, b)| a.unit == b.unit);
     // A fact with no range differs in some far digit on every run.
     if both.is_some_and(|(a, b)| a.overlaps(&b) || a.to_string() == b.to_string()) {
         return None;
     }
     let change = both.map(|(a, b)| b.change_from(&a)).filter(|change| change.is_finite());
-    let gain = both.and_then(|(a, b)| Some((b.value - a.value) * direction(id, a.unit)?));
+    let gain = both.and_then(|(a, b)| Some((b.value - a.value) * first.entry(id)?.label.rule.direction()?));
+    let absence = |card: &Card| card.gap(id).map_or("missing".into(), |gap| gap.label.status.to_string());
     let shown =
-        [(a, first), (b, second)].map(|(it, card)| it.map_or_else(|| card.absence(id), |it| it.to_string()));
+        [(a, first), (b, second)].map(|(it, card)| it.map_or_else(|| absence(card), |it| it.to_string()));
     Some(Difference {
         fact: id.into(),
         a,

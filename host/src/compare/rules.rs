@@ -5,12 +5,18 @@ use std::str::FromStr;
 
 use serde::Serialize;
 
-use crate::catalogue::{self, Better, Rule};
-use crate::report::Unit;
+use crate::catalogue::{Better, Rule};
 
 /// How many percent worse than its baseline a value may be.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Tolerance(f64);
+
+impl Tolerance {
+    /// The number of percent.
+    pub fn percent(self) -> f64 {
+        self.0
+    }
+}
 
 impl Default for Tolerance {
     fn default() -> Self {
@@ -24,14 +30,14 @@ pub(super) struct Terms {
     pub tolerance: Tolerance,
     /// Whether both are of one model of card.
     pub same_model: bool,
-    /// Whether either read from one SM what is now the median over SMs.
-    pub from_one_sm: bool,
+    /// Whether either was saved by 0.2.0 or earlier, which read from one SM what is now the median over SMs.
+    pub saved_by_0_2: bool,
 }
 
 impl Terms {
     /// The percent that applies to a fact with this rule.
     pub fn percent(self, rule: Rule) -> f64 {
-        let allowance = rule.one_sm_allowance.filter(|_| self.from_one_sm).or(rule.allowance);
+        let allowance = rule.one_sm_allowance.filter(|_| self.saved_by_0_2).or(rule.allowance);
         allowance.map_or(0.0, |allowance| self.tolerance.0 + allowance)
     }
 }
@@ -52,11 +58,13 @@ impl fmt::Display for Tolerance {
     }
 }
 
-/// 1 if more of a fact is better, -1 if less is, and `None` if neither.
-pub fn direction(id: &str, unit: Unit) -> Option<f64> {
-    match catalogue::rule(id, unit).better {
-        Better::Higher => Some(1.0),
-        Better::Lower => Some(-1.0),
-        Better::Same | Better::Neither => None,
+impl Rule {
+    /// 1 if more is better, -1 if less is, and `None` if neither.
+    pub fn direction(self) -> Option<f64> {
+        match self.better {
+            Better::Higher => Some(1.0),
+            Better::Lower => Some(-1.0),
+            Better::Same | Better::Neither => None,
+        }
     }
 }

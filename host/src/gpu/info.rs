@@ -64,22 +64,23 @@ pub struct Info {
 
 /// Every GPU that CUDA shows. There is at least one, or this fails.
 pub fn devices() -> Result<Vec<Info>> {
-    (0..count()?).map(Info::query).collect()
-}
-
-fn count() -> Result<u32> {
-    Driver::get()?;
-    match Device::num_devices().during("count the GPUs")? {
-        0 => Err(Error::NoGpu("the driver shows none. Check nvidia-smi and CUDA_VISIBLE_DEVICES".into())),
-        count => Ok(count),
-    }
+    (0..Info::count()?).map(Info::query).collect()
 }
 
 impl Info {
+    /// How many GPUs CUDA shows. There is at least one, or this fails.
+    pub fn count() -> Result<u32> {
+        Driver::get()?;
+        match Device::num_devices().during("count the GPUs")? {
+            0 => Err(Error::NoGpu("the driver shows none. Check nvidia-smi and CUDA_VISIBLE_DEVICES".into())),
+            count => Ok(count),
+        }
+    }
+
     /// Asks the driver about the GPU with this index.
     pub fn query(index: u32) -> Result<Self> {
         const ACTION: &str = "describe the GPU";
-        let count = count()?;
+        let count = Self::count()?;
         require!(index < count, "there is no GPU {index}: the indices are 0 to {}", count - 1);
         let device = Device::get_device(index).during(ACTION)?;
         let get = |attribute| device.get_attribute(attribute).during(ACTION).map(|value| value as u32);

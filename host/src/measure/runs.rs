@@ -6,6 +6,7 @@ use super::{DeviceChoice, Sampling, Target, device};
 use crate::catalogue::{self, Id};
 use crate::experiment::Backend;
 use crate::gpu::{Chaser, Gpu, Info};
+use crate::interrupt::in_journal;
 use crate::probes::{Progress, SILENT, Scope, conditions};
 use crate::report::{Fact, Report, Run};
 use crate::{Error, Result};
@@ -64,7 +65,9 @@ impl Target {
 
     /// Opens all the chosen GPUs at once.
     pub(super) fn open_gpus(&self) -> Result<Vec<Gpu>> {
-        self.device.gpus()?.into_iter().map(|info| Gpu::with_ptx(info, self.ptx)).collect()
+        let gpus = self.device.gpus()?;
+        in_journal(|journal| journal.expect(gpus.iter().map(Into::into)));
+        gpus.into_iter().map(|info| Gpu::with_ptx(info, self.ptx)).collect()
     }
 
     /// Makes a run on each GPU in turn. One that cannot be measured costs the others nothing.
@@ -74,12 +77,15 @@ impl Target {
         progress: Progress,
         probe: impl Fn(&Gpu, &mut Run) -> Result<()>,
     ) -> Result<Report> {
+        in_journal(|journal| journal.expect(gpus.iter().map(Into::into)));
         let measure = |(done, info): (usize, &Info)| {
             crate::interrupt::check()?;
             log::info!("opening GPU {}: {}", info.index, info.name);
+            in_journal(|journal| journal.save(&mut [Run::new(info.into())], false));
             let gpu = Gpu::with_ptx(info.clone(), self.ptx)?;
             let mut runs = [Run::new((&gpu).into())];
             watched(slice::from_ref(&gpu), &mut runs, |runs| probe(&gpu, &mut runs[0]))?;
+            in_journal(|journal| journal.save(&mut runs, true));
             // Closing this GPU and opening the next take long, and the caller now has results to wait for.
             progress(done + 1, gpus.len(), &format!("closing GPU {}", info.index));
             let [run] = runs;
@@ -108,6 +114,7 @@ fn unmeasured(info: &Info, error: Error) -> Run {
 /// Measures with an eye on the conditions. After an interrupt, what there is stands as partial, and
 /// if there is nothing then the run fails.
 fn watched(gpus: &[Gpu], runs: &mut [Run], probe: impl FnMut(&mut [Run]) -> Result<()>) -> Result<()> {
+    in_journal(|journal| journal.save(runs, false));
     match conditions::steadily(gpus, runs, probe, |_| false) {
         Ok(()) | Err(Error::Interrupted) => (),
         Err(error) => return Err(error),

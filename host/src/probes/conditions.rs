@@ -45,7 +45,8 @@ pub fn steadily(
         let again = !crate::is_interrupted()
             && (has_lost_results || matches!(outcome, Err(Error::Disturbed)) || runs.iter().any(&in_doubt));
         let Some(&pause) = pauses.next().filter(|_| again) else {
-            gpus.iter().zip(runs).for_each(|(gpu, run)| record_clock(gpu, run));
+            gpus.iter().zip(&mut *runs).for_each(|(gpu, run)| record_clock(gpu, run));
+            crate::interrupt::in_journal(|journal| journal.save(runs, false));
             return outcome;
         };
         log::info!("measuring again");
@@ -90,9 +91,8 @@ pub(super) fn record_clock(gpu: &Gpu, run: &mut Run) {
     }
     if LazyCell::get(&clock).is_some()
         && let Ok(reasons) = gpu.info().throttle_reasons()
-        && !reasons.is_empty()
     {
-        run.add_setting("throttled_by", reasons.join(","));
+        run.add_throttling(&reasons);
     }
 }
 

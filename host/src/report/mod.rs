@@ -13,20 +13,25 @@ pub mod references;
 mod series;
 pub mod terminal;
 pub(crate) mod text;
+mod verdict;
 
 pub use answer::Answer;
 pub use fact::{Fact, Number, Status, Unit, UnitName};
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use series::{Column, Series, Values};
+pub use verdict::{Check, Finding, Verdict};
 
 /// The version of the report's format. Every earlier one is read too.
 ///
 /// A reader passes over keys that it does not know, so a new key, id or unit does not raise this. A change
 /// that an older reader would misread does, such as a new status or a new meaning for a key.
 pub const SCHEMA: u32 = 2;
+
+/// The setting that lists what held the clock down.
+const THROTTLED_BY: &str = "throttled_by";
 
 /// The results of one command.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -70,13 +75,14 @@ impl Report {
     }
 
     /// Removes what identifies the machine: its name, the time, each GPU's UUID, place and VBIOS, and the
-    /// command line with its paths.
+    /// paths in the command line and the verdicts.
     pub fn anonymize(&mut self) {
         self.host.clear();
         self.command.clear();
         self.time = None;
-        for Run { device, .. } in &mut self.runs {
+        for Run { device, verdict, .. } in &mut self.runs {
             (device.uuid, device.index, device.pci_address, device.vbios) = (None, None, None, None);
+            verdict.iter_mut().flat_map(|it| it.checks.values_mut()).for_each(|check| check.against = None);
         }
     }
 
@@ -95,9 +101,11 @@ impl Report {
         }
     }
 
-    /// Whether any probe or verification failed.
+    /// Whether any probe, verification or check failed.
     pub fn has_failure(&self) -> bool {
-        self.runs.iter().any(|run| run.failures().next().is_some())
+        self.runs
+            .iter()
+            .any(|run| run.failures().next().is_some() || run.verdict.as_ref().is_some_and(|it| !it.passed))
     }
 }
 
@@ -161,6 +169,12 @@ pub struct Run {
     /// Whether it was interrupted, so that some of its facts are missing.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub partial: bool,
+    /// What it was asked for, such as `map l1 l2` or `bandwidth`, unless that was a whole map.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub asked: Option<String>,
+    /// How it fared in its checks, if it had any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verdict: Option<Verdict>,
     /// The choices that the results depend on.
     #[serde(default)]
     pub settings: IndexMap<String, String>,
@@ -200,6 +214,19 @@ impl Run {
     /// Records a setting.
     pub fn add_setting(&mut self, name: &str, value: impl ToString) {
         self.settings.insert(name.into(), value.to_string());
+    }
+
+    /// NVML's names for what held the clock down at any time that it was asked.
+    pub fn throttled_by(&self) -> impl Iterator<Item = &str> {
+        self.settings.get(THROTTLED_BY).into_iter().flat_map(|reasons| reasons.split_terminator(','))
+    }
+
+    /// Adds to those.
+    pub fn add_throttling(&mut self, reasons: &[&str]) {
+        let all: IndexSet<&str> = self.throttled_by().chain(reasons.iter().copied()).collect();
+        if !all.is_empty() {
+            self.add_setting(THROTTLED_BY, Vec::from_iter(all).join(","));
+        }
     }
 
     /// The facts that failed, with their ids.

@@ -15,6 +15,14 @@ type Metric = (&'static str, &'static str);
 const PARTIAL: Metric = ("run_partial", "1 if the run was interrupted.");
 const FAILURES: Metric = ("run_failures", "How many of the run's facts failed.");
 const WARNINGS: Metric = ("run_warnings", "How many warnings the run has.");
+const THROTTLED: Metric = ("run_throttled", "1 if anything held the clock down during the run.");
+const THROTTLE_REASON: Metric = ("throttle_reason", "1, with NVML's name for what held the clock down.");
+const TIME: Metric = ("run_timestamp_seconds", "When the run ended.");
+const INFO: Metric = ("device_info", "1, with the GPU's PCI address, driver and VBIOS.");
+const PASSED: Metric =
+    ("verdict_passed", "1 if the run passed its checks, and 0 if not. Absent if it had none.");
+const FINDING: Metric =
+    ("verdict_finding", "1, with the check, the kind of finding, and any fact that it is about.");
 const STATUS: Metric = ("fact_status", "1, with where a fact comes from or why it has no value.");
 
 /// The metric of a unit's facts, and the factor to its base unit. Neither is known for a later version's unit.
@@ -73,6 +81,26 @@ fn gauges(report: &Report) -> prometheus::Result<Registry> {
         set(PARTIAL, &[], u8::from(run.partial).into())?;
         set(FAILURES, &[], run.failures().count() as f64)?;
         set(WARNINGS, &[], run.warnings.len() as f64)?;
+        set(THROTTLED, &[], u8::from(run.throttled_by().next().is_some()).into())?;
+        for reason in run.throttled_by() {
+            set(THROTTLE_REASON, &[("reason", reason)], 1.0)?;
+        }
+        if let Some(time) = report.time {
+            set(TIME, &[], time.as_second() as f64)?;
+        }
+        let details = [
+            ("pci_address", &device.pci_address),
+            ("driver", &device.driver_version),
+            ("vbios", &device.vbios),
+        ];
+        set(INFO, &details.map(|(label, value)| (label, value.as_deref().unwrap_or_default())), 1.0)?;
+        if let Some(verdict) = &run.verdict {
+            set(PASSED, &[], u8::from(verdict.passed).into())?;
+            for (check, finding) in verdict.findings() {
+                let fact = finding.fact.as_deref().unwrap_or_default();
+                set(FINDING, &[("check", check), ("kind", &finding.kind), ("fact", fact)], 1.0)?;
+            }
+        }
         for (id, fact) in &run.facts {
             set(STATUS, &[("fact", id), ("status", &fact.status.to_string())], 1.0)?;
             if let Some((value, (metric, factor))) = fact.value.zip(metric(unit(fact))) {

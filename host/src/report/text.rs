@@ -86,6 +86,12 @@ pub fn conditions(run: &Run) -> Vec<String> {
     capability.into_iter().chain(run.value(device::CLOCK).map(|mhz| brief(mhz, Unit::Megahertz))).collect()
 }
 
+/// What held a run's clock down, if anything did.
+pub fn throttling(run: &Run) -> Option<String> {
+    let reasons: Vec<&str> = run.throttled_by().collect();
+    (!reasons.is_empty()).then(|| format!("It was throttled by {}.", reasons.join(", ")))
+}
+
 /// Keeps a name from sending commands to the terminal, or turning the rest of its line around.
 pub fn printable(text: &str) -> String {
     let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');

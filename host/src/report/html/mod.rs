@@ -12,8 +12,9 @@ use indexmap::IndexMap;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use self::figures::Figures;
+use super::terminal::verdict::{heading, rows};
 use super::text;
-use super::{Fact, Report, Run};
+use super::{Device, Fact, Report, Run};
 use crate::catalogue::{self, topics};
 
 /// Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
@@ -21,8 +22,33 @@ const PALETTE: [(u8, u8, u8); 6] =
     [(0, 114, 178), (213, 94, 0), (0, 158, 115), (204, 121, 167), (230, 159, 0), (86, 180, 233)];
 
 /// Writes the page.
-pub fn write(report: &Report, mut out: impl Write) -> io::Result<()> {
+pub fn write(report: &Report, out: impl Write) -> io::Result<()> {
     let name = |run: &Run| run.device.name.clone() + if run.device.simulated { " (simulated)" } else { "" };
+    let body = html! {
+        @if report.runs.len() > 1 {
+            nav {
+                @for (index, run) in report.runs.iter().enumerate() {
+                    a href={ "#run" (index) } { (run.device.index.map_or(index, |own| own as usize)) ": " (name(run)) }
+                }
+            }
+        }
+        @for (index, run) in report.runs.iter().enumerate() {
+            (article(&report.host, index, run))
+        }
+        @if !report.totals.is_empty() {
+            h2 { "All devices" }
+            (facts(report.totals.iter(), None))
+        }
+        footer {
+            "warpscope " (report.version) " " code { (report.command.join(" ")) }
+            @if let Some(time) = report.time { " at " (time) }
+        }
+    };
+    write_page(&report.runs.first().map(name).unwrap_or_default(), body, out)
+}
+
+/// Writes a page with this title and body, in the common style.
+pub(crate) fn write_page(title: &str, body: Markup, mut out: impl Write) -> io::Result<()> {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -30,26 +56,10 @@ pub fn write(report: &Report, mut out: impl Write) -> io::Result<()> {
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
-                title { "warpscope: " (report.runs.first().map(name).unwrap_or_default()) }
+                title { "warpscope: " (title) }
                 style { (PreEscaped(include_str!("style.css"))) }
             }
-            body {
-                @if report.runs.len() > 1 {
-                    nav {
-                        @for (index, run) in report.runs.iter().enumerate() {
-                            a href={ "#run" (index) } { (run.device.index.map_or(index, |own| own as usize)) ": " (name(run)) }
-                        }
-                    }
-                }
-                @for (index, run) in report.runs.iter().enumerate() {
-                    (article(&report.host, index, run))
-                }
-                @if !report.totals.is_empty() {
-                    h2 { "All devices" }
-                    (facts(report.totals.iter(), None))
-                }
-                footer { "warpscope " (report.version) " " code { (report.command.join(" ")) } }
-            }
+            body { (body) }
         }
     };
     writeln!(out, "{}", page.0)
@@ -57,7 +67,10 @@ pub fn write(report: &Report, mut out: impl Write) -> io::Result<()> {
 
 fn article(host: &str, index: usize, run: &Run) -> Markup {
     let figures = Figures::of(index, run);
-    let about = [text::place(host, run), text::conditions(run)].concat();
+    let Device { pci_address, driver_version, vbios, .. } = &run.device;
+    let details = [("PCI", pci_address), ("driver", driver_version), ("VBIOS", vbios)];
+    let details = details.iter().filter_map(|(name, value)| Some(format!("{name} {}", value.as_ref()?)));
+    let about = [text::place(host, run), text::conditions(run), details.collect()].concat();
     html! {
         article id={ "run" (index) } {
             header {
@@ -89,6 +102,13 @@ fn notices(run: &Run) -> Markup {
         @if run.device.simulated { p.notice { "This run is " (text::SIMULATED) "." } }
         @if run.partial { p.notice { (text::PARTIAL) } }
         @if !failed.is_empty() { p.notice { b { "Failed: " } (failed.join(", ")) ". The tables below say why." } }
+        @if let Some(verdict) = &run.verdict {
+            p.notice[!verdict.passed] {
+                b { (heading(verdict.passed, &run.device.name)) }
+                @for [kind, text] in verdict.checks.values().flat_map(rows) { br; b { (kind) } " " (text) }
+            }
+        }
+        @if let Some(throttling) = text::throttling(run) { p.notice { (throttling) } }
         @for warning in &run.warnings { p.notice { b { (warning.message) } " " (warning.remedy) } }
     }
 }

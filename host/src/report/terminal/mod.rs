@@ -3,12 +3,14 @@
 mod plot;
 mod summary;
 pub(crate) mod table;
+pub(crate) mod verdict;
 
 use std::io::{self, Write};
 
 use indexmap::IndexMap;
 
 use self::table::{columns, figures, paragraph};
+pub use self::verdict::verdicts;
 use super::hierarchy::{self, STAIRCASES};
 use super::text::{self, number, printable, quantity};
 use super::{Column, Fact, Report, Run, Series, Unit, Values};
@@ -38,7 +40,7 @@ fn write_runs(report: &Report, mut out: impl Write, body: impl Fn(&Run) -> Strin
     if !report.totals.is_empty() {
         pages.push(format!("All devices\n{}", facts(&report.totals)));
     }
-    writeln!(out, "{}", pages.join("\n\n"))
+    write!(out, "{}\n{}", pages.join("\n\n"), verdicts(report))
 }
 
 fn title(host: &str, run: &Run) -> String {
@@ -91,7 +93,7 @@ fn facts(facts: &IndexMap<String, Fact>) -> String {
 fn warnings(run: &Run) -> String {
     let partial = run.partial.then(|| format!("{} Run it again to its end.", text::PARTIAL));
     let own = run.warnings.iter().map(|warning| format!("{} {}", warning.message, warning.remedy));
-    columns(partial.into_iter().chain(own).map(|text| ["warning:".into(), text]))
+    columns(partial.into_iter().chain(text::throttling(run)).chain(own).map(|text| ["warning:".into(), text]))
 }
 
 /// Two small plots of the hierarchy, from series that are not tabulated.
