@@ -95,11 +95,11 @@ fn spreads(number: usize, group: &Group) -> Markup {
         (it.short.is_empty(), it.values.iter().all(|&value| value == it.values[0]))
     });
     html! {
-        table.facts.spreads {
+        table.facts {
             @for (&(id, unit), spread) in &facts {
                 @let usual = group.medians.get(id).filter(|it| it.label.unit == unit);
                 @let middle = usual.map_or_else(|| median(&spread.values), |it| it.judged().value);
-                tr.failed[!spread.short.is_empty()] {
+                tr {
                     th scope="row" { (id) }
                     td.value title="The median" { (quantity(middle, unit)) }
                     td.note {

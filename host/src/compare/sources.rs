@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};
 use std::io::BufReader;
+use std::iter;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
@@ -18,9 +19,11 @@ use crate::units::MIB;
 use crate::{Error, Result};
 
 /// Runs are read and judged in batches of this many, and memory is asked for before each.
-pub(super) const BATCH: usize = 1024;
+pub(super) const BATCH: usize = 256;
 /// What a batch may take, with room to spare for printing the result.
-const BATCH_BYTES: u64 = 64 * MIB;
+const BATCH_BYTES: u64 = 32 * MIB;
+/// The addresses that glibc takes at one go for a thread's heap, which count against `ulimit -v`.
+const THREAD_BYTES: u64 = 128 * MIB;
 
 /// A file or a run that has no verdict.
 #[derive(Clone, Debug, Serialize)]
@@ -57,11 +60,14 @@ impl Runs {
                 Ok(file) => files.push(file),
                 Err(left_out) => runs.left_out.push(left_out),
             }
+            if files.len() % BATCH == 0 {
+                require_batch_room(files.len() / BATCH, 4 * size_of_val(files.as_slice()))?;
+            }
         }
         for (number, batch) in files.chunks(BATCH).enumerate() {
             // The list of cards moves as it grows.
             require_batch_room(number, 2 * size_of_val(runs.cards.as_slice()))?;
-            for read in batch.par_iter().map(|file| read(file)).collect::<Vec<_>>() {
+            for read in read_all(batch) {
                 match read {
                     Ok(cards) => runs.cards.extend(cards),
                     Err(left_out) => runs.left_out.push(left_out),
@@ -82,6 +88,15 @@ pub(super) fn require_batch_room(number: usize, more: usize) -> Result<()> {
     let bytes = if number == 0 { 0 } else { BATCH_BYTES + more as u64 };
     require_room(format_args!("going on past {} runs", number * BATCH), bytes)
         .map_err(|error| Error::Input(format!("{error}: allow more, or compare fewer runs at a time")))
+}
+
+/// Reads on all cores, unless their threads would take the last of the memory.
+fn read_all(files: &[PathBuf]) -> Vec<Result<Vec<Card>, LeftOut>> {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from) as u64;
+    match require_room(format_args!("threads"), cores * THREAD_BYTES + BATCH_BYTES) {
+        Ok(()) => files.par_iter().map(|file| read(file)).collect(),
+        Err(_) => files.iter().map(|file| read(file)).collect(),
+    }
 }
 
 fn read(file: &Path) -> Result<Vec<Card>, LeftOut> {
@@ -122,32 +137,26 @@ fn unless_a_pipe(path: PathBuf) -> Result<PathBuf, LeftOut> {
 }
 
 /// The files that a source stands for. Links are followed, and a file that several lead to comes once.
-fn find(source: &Path) -> Vec<Result<PathBuf, LeftOut>> {
+fn find(source: &Path) -> Box<dyn Iterator<Item = Result<PathBuf, LeftOut>> + '_> {
     if !source.is_dir() {
-        return vec![unless_a_pipe(source.into())];
+        return Box::new(iter::once(unless_a_pipe(source.into())));
     }
     let mut seen = HashSet::new();
     // Hidden files include those that are still being written.
-    let is_wanted = |entry: &DirEntry| {
+    let is_wanted = move |entry: &DirEntry| {
         let is_visible = entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.');
         is_visible
             && (entry.file_type().is_dir() || is_named_json(entry.path()))
             && fs::canonicalize(entry.path()).map_or(true, |place| seen.insert(place))
     };
-    let mut files = Vec::new();
-    for entry in
-        WalkDir::new(source).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_wanted)
-    {
-        match entry {
-            Ok(entry) if entry.file_type().is_dir() => (),
-            Ok(entry) => files.push(unless_a_pipe(entry.into_path())),
-            // A link back to a folder above leads to nothing new.
-            Err(error) if error.loop_ancestor().is_some() => (),
-            Err(error) => files.push(Err(LeftOut::file(error.path().unwrap_or(source), &error))),
-        }
-    }
-    if files.is_empty() {
-        files.push(Err(LeftOut::file(source, format!("there is no .json file in {}", source.display()))));
-    }
-    files
+    let file = |entry: Result<DirEntry, walkdir::Error>| match entry {
+        Ok(entry) => (!entry.file_type().is_dir()).then(|| unless_a_pipe(entry.into_path())),
+        // A link back to a folder above leads to nothing new.
+        Err(error) if error.loop_ancestor().is_some() => None,
+        Err(error) => Some(Err(LeftOut::file(error.path().unwrap_or(source), &error))),
+    };
+    let walk = WalkDir::new(source).follow_links(true).sort_by_file_name().into_iter();
+    let mut files = walk.filter_entry(is_wanted).filter_map(file);
+    let none = || Err(LeftOut::file(source, format!("there is no .json file in {}", source.display())));
+    Box::new(iter::once(files.next().unwrap_or_else(none)).chain(files))
 }
