@@ -46,13 +46,14 @@ impl Cache {
         }
     }
 
-    /// A TLB is a cache with one set, whose lines are pages. Its `latency` is the cost of a miss.
-    pub fn tlb(Tlb { page, reach, miss_cost }: Tlb) -> Self {
+    /// A TLB is a cache whose lines are pages. Its `latency` is the cost of a miss.
+    pub fn tlb(Tlb { page, reach, ways, miss_cost }: Tlb) -> Self {
         Self::new(CacheSpec {
             size: reach,
             line: page,
             fetch: page,
-            ways: reach / page,
+            ways: ways.unwrap_or(reach / page),
+            hash: ways.map(|_| Hash::Xor),
             latency: miss_cost,
             ..CacheSpec::default()
         })
@@ -68,6 +69,11 @@ impl Cache {
 
     /// The set that `address` is in, and its run: memory is cut into runs of one line for each set.
     pub fn place(&self, address: u64) -> (usize, u64) {
+        // The side stands for the lowest bit of its mask, so the set is chosen without that bit.
+        let address = self.spec.side_mask.map_or(address, |mask| {
+            let below = (1 << mask.trailing_zeros()) - 1;
+            address >> 1 & !below | address & below
+        });
         let (number, sets) = (address >> self.spec.line.trailing_zeros(), self.sets.len() as u64);
         let (run, index) = (number / sets, number % sets);
         let index = match self.spec.hash {

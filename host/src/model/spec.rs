@@ -30,6 +30,7 @@ pub struct Spec {
     pub card_limits: bool,
     #[serde(default, deserialize_with = "some_size")]
     pub memory: Option<u64>,
+    pub virtual_memory: Option<bool>,
     #[serde(default, deserialize_with = "sizes")]
     pub carve_outs: Vec<u64>,
     #[serde(default)]
@@ -76,6 +77,7 @@ pub struct CacheSpec {
     pub per_gpc: bool,
     pub partitions: Option<u64>,
     pub far_latency: Option<f64>,
+    pub side_mask: Option<u64>,
     #[serde(default)]
     pub sm_spread: f64,
     #[serde(default)]
@@ -128,8 +130,8 @@ tables! {
     Icache { l1: CodeCache, l15: CodeCache, issue_floor: Option<f64>, }
     /// One instruction cache.
     CodeCache { #[serde(deserialize_with = "size")] size: u64, miss_cost: f64, }
-    /// One fully associative TLB.
-    Tlb { #[serde(deserialize_with = "size")] page: u64, #[serde(deserialize_with = "size")] reach: u64, miss_cost: f64, }
+    /// One TLB, which is LRU. It is fully associative unless it has `ways`.
+    Tlb { #[serde(deserialize_with = "size")] page: u64, #[serde(deserialize_with = "size")] reach: u64, ways: Option<u64>, miss_cost: f64, }
     /// The TLBs.
     #[derive(Default)]
     Tlbs { l1: Option<Tlb>, l2: Option<Tlb>, }
@@ -248,6 +250,8 @@ mod tests {
             ("ways = 16", "ways = 16, replacement = \"fifo\"", "pseudo_lru"),
             ("latency = 520", "latency = 520, near_latency = 100", "near_latency"),
             ("ways = 16", "ways = 0", "l2.ways"),
+            ("ways = 16", "ways = 16, side_mask = 0x3040", "side_mask"),
+            ("ways = 16", "ways = 16, side_mask = 0x201000", "side_mask"),
         ] {
             let error = Spec::parse(&TEXT.replace(right, wrong)).unwrap_err().to_string();
             assert!(error.contains(named), "{wrong}: {error}");

@@ -17,12 +17,25 @@ kernel! {
     /// [`CHASE_CONSTANT`](super::CHASE_CONSTANT), and jobs that run code. The "link" of such a job
     /// is the number of additions that it has made.
     CHASE_CODE in Filler = fn chase_code(params: ChaseParams) {
-        super::job::run_constant(params, |job| match job.code_segments {
-            0 => super::job::follow(job, super::path::Constant),
-            segments => {
-                let window = |count: u32| count.wrapping_add(super::filler::run(segments, job.loads));
-                super::digest(super::walk::record(job, 0, 0, window).into())
+        use super::{Job, digest, flag, job, path, walk};
+
+        job::run_constant(params, |whole| {
+            let (is_rival, mut end) = (whole.flags & flag::CODE_IS_RIVAL != 0, 0);
+            let (windows, mut done) = (if is_rival { whole.chain.links } else { whole.windows }, 0);
+            while done < whole.windows {
+                let job = Job { windows, records: whole.records.skip(done.into()), ..*whole };
+                if job.code_segments != 0 {
+                    // A rival goes through the timed loop too, since a second copy would double the module.
+                    let code = Job { windows: if is_rival { 1 } else { windows }, ..job };
+                    let window = |count: u32| count.wrapping_add(super::filler::run(job.code_segments, job.loads));
+                    end = digest(walk::record(&code, 0, 0, window).into());
+                }
+                if job.code_segments == 0 || is_rival {
+                    end = job::follow(&job, path::Constant);
+                }
+                done += windows;
             }
+            end
         })
     }
 }
