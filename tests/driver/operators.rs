@@ -43,6 +43,24 @@ fn a_map_records_the_link_and_tries_again_only_while_it_is_far_too_slow() {
 }
 
 #[test]
+fn a_part_of_a_command_is_checked_against_the_whole_for_that_part_alone() {
+    let (rates, whole) = ([("STAND_IN_RATES", "50,100")], tempfile::NamedTempFile::new().unwrap());
+    let path = whole.path().display();
+    for (all, part, asked) in [
+        ("bandwidth --only l1,shared", "bandwidth --only l1", "bandwidth l1"),
+        (
+            "copy -b 1 -p host_to_device_m",
+            "copy -b 1 -t host_to_device_memcpy_ce",
+            "copy host_to_device_memcpy_ce",
+        ),
+    ] {
+        assert!(command(&format!("{all} --json {path}"), &rates).output().unwrap().status.success());
+        let (code, report) = report(&format!("{part} --check {path}"), &rates);
+        assert_eq!((code, report.runs[0].asked.as_deref()), (Some(0), Some(asked)));
+    }
+}
+
+#[test]
 fn the_gpus_that_are_counted_are_the_drivers_and_not_those_that_are_measured() {
     for (expected, code) in [(2, 0), (3, 1)] {
         let (exit, report) = report(&format!("{CHASE} --expect-gpus {expected}"), &[]);

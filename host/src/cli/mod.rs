@@ -16,7 +16,6 @@ mod sink;
 mod supervisor;
 mod transform;
 
-use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -219,7 +218,7 @@ pub fn main() -> ExitCode {
     let cli: &'static Cli = Box::leak(Box::new(cli));
     let ignored = cli.ignored(&matches);
     // Warnings come last, where a long summary does not hide them, and never beside an error.
-    let outcome = ignored.refuse_files().and_then(|()| run(cli, asked(&matches))).inspect(|_| ignored.warn());
+    let outcome = ignored.refuse_files().and_then(|()| run(cli)).inspect(|_| ignored.warn());
     let code = match (outcome, signals::exit_code()) {
         (Ok(_) | Err(Error::Interrupted), Some(code)) => code,
         (Ok(passed), None) => u8::from(!passed),
@@ -242,22 +241,8 @@ pub fn main() -> ExitCode {
     ExitCode::from(code)
 }
 
-/// The command and the parts of it that were chosen, unless that is a whole map.
-fn asked(mut matches: &ArgMatches) -> Option<String> {
-    let mut words = Vec::new();
-    while let Some((name, inner)) = matches.subcommand() {
-        words.push(name.to_owned());
-        matches = inner;
-    }
-    let choices =
-        ["only", "tests", "prefixes"].into_iter().filter_map(|id| matches.try_get_raw(id).ok()?).flatten();
-    let parts: BTreeSet<String> = choices.map(|part| part.to_string_lossy().into()).collect();
-    let command = if words.is_empty() { "map".into() } else { words.join(" ") };
-    Some([command].into_iter().chain(parts).collect::<Vec<_>>().join(" ")).filter(|asked| asked != "map")
-}
-
 /// Runs the command, and says whether everything that it checked has passed.
-fn run(cli: &'static Cli, asked: Option<String>) -> Result<bool> {
+fn run(cli: &'static Cli) -> Result<bool> {
     let common = &cli.common;
     if cli.command.is_some() && !cli.map.only.is_empty() {
         return Err(Error::Input("--only belongs after `map`, or with no command".into()));
@@ -285,7 +270,7 @@ fn run(cli: &'static Cli, asked: Option<String>) -> Result<bool> {
             common.outputs.check(&report)?;
             (report, None)
         }
-        _ => fresh_report(cli, asked)?,
+        _ => fresh_report(cli)?,
     };
     // A run that cannot be judged is still worth keeping.
     let judged = common.check.judge(&mut report, baseline.as_ref(), gpus);
@@ -295,7 +280,7 @@ fn run(cli: &'static Cli, asked: Option<String>) -> Result<bool> {
 }
 
 /// Measures. Also returns how many GPUs the driver shows, if the command is for GPUs and got as far as that.
-fn fresh_report(cli: &'static Cli, asked: Option<String>) -> Result<(Report, Option<usize>)> {
+fn fresh_report(cli: &'static Cli) -> Result<(Report, Option<usize>)> {
     static GPUS: OnceLock<u32> = OnceLock::new();
     // Any call into the driver may hang, so all are made under the supervisor.
     let mut report = supervisor::run(&cli.common, |progress| {
@@ -308,7 +293,6 @@ fn fresh_report(cli: &'static Cli, asked: Option<String>) -> Result<(Report, Opt
         measure(cli, progress)
     })?;
     report.command = std::env::args_os().map(|arg| arg.to_string_lossy().into_owned()).collect();
-    report.runs.iter_mut().for_each(|run| run.asked.clone_from(&asked));
     Ok((report, GPUS.get().map(|&count| count as usize)))
 }
 

@@ -1,6 +1,6 @@
 //! The experiments on constant memory.
 
-use super::{Sampling, Target};
+use super::{Sampling, Target, asked};
 use crate::Result;
 use crate::catalogue::chase::{CONSTANT_CLOCK, CONSTANT_TIMER_OVERHEAD};
 use crate::catalogue::constant;
@@ -34,6 +34,7 @@ impl Target {
             run.add_series(latency::SERIES, latency::curve(&points, *center));
             Ok(())
         })
+        .map(asked("constant latency"))
     }
 
     /// Finds which levels two blocks share, on each pair of SMs or else on one pair of each kind.
@@ -44,6 +45,7 @@ impl Target {
         progress: Progress,
     ) -> Result<Report> {
         self.in_scopes(sampling, progress, |scope| placement::sharing(scope, pairs, progress))
+            .map(asked("constant sharing"))
     }
 
     /// Finds which levels also hold instructions, on the same pairs.
@@ -54,6 +56,7 @@ impl Target {
         progress: Progress,
     ) -> Result<Report> {
         self.in_scopes(sampling, progress, |scope| placement::icache(scope, pairs, progress))
+            .map(asked("constant icache"))
     }
 
     /// Measures bytes a cycle against the number of blocks.
@@ -62,5 +65,6 @@ impl Target {
             return self.skipping(&["one_sm", "all_sms"].map(|sms| constant::BANDWIDTH.member(&[&1, &sms])));
         }
         self.in_scopes(sampling, progress, |scope| bandwidth::probe(scope, progress))
+            .map(asked("constant bandwidth"))
     }
 }

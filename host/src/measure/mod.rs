@@ -9,11 +9,14 @@ mod device;
 mod runs;
 mod transform;
 
+use std::collections::BTreeSet;
+
 pub use device::DeviceChoice;
 pub use transform::Transformed;
 
 use crate::Result;
 use crate::analysis::Center;
+use crate::experiment::name;
 use crate::gpu::Ptx;
 use crate::probes::{Progress, bandwidth, chase, copy, devices, map};
 use crate::report::Report;
@@ -54,7 +57,8 @@ impl Target {
 
     /// Maps the groups in `only` and those that they need, or with none named, all of them.
     pub fn map(&self, only: &[&str], sampling: Sampling, progress: Progress) -> Result<Report> {
-        self.in_scopes(sampling, progress, |scope| map::map(scope, only, progress))
+        let report = self.in_scopes(sampling, progress, |scope| map::map(scope, only, progress))?;
+        Ok(if only.is_empty() { report } else { asked(&request_of("map", only))(report) })
     }
 
     /// Describes the GPUs, or the first `limit` of them, and our kernels on each.
@@ -63,13 +67,14 @@ impl Target {
         gpus.truncate(limit.unwrap_or(usize::MAX));
         let mut report = self.on_each(&gpus, progress, devices::describe)?;
         devices::add_totals(&mut report);
-        Ok(report)
+        Ok(asked("devices")(report))
     }
 
     /// Runs one pointer chase, or a sweep.
     pub fn chase(&self, request: &chase::Request, progress: Progress) -> Result<Report> {
         request.validate()?;
         self.in_scopes(Sampling::default(), progress, |scope| chase::probe(scope, request, progress))
+            .map(asked("chase"))
     }
 
     /// Measures the bandwidth of the GPU's own memories.
@@ -78,7 +83,11 @@ impl Target {
         if self.device.is_model() {
             return self.skipping(&bandwidth::HEADLINE.iter().map(|&fact| fact.into()).collect::<Vec<_>>());
         }
+        let is_all = request.parts == bandwidth::Request::default().parts;
+        let wording =
+            request_of("bandwidth", request.parts.iter().filter(|_| !is_all).map(|&part| name(part)));
         self.on_gpus(progress, |gpu, run| bandwidth::measure(gpu, request, run, progress))
+            .map(asked(&wording))
     }
 
     /// Measures copies to and from the host, and between the GPUs.
@@ -87,6 +96,22 @@ impl Target {
         if self.device.is_model() {
             return self.skipping(&request.tests.iter().map(copy::Test::lone_id).collect::<Vec<_>>());
         }
-        self.on_gpus_together(|gpus, runs| copy::measure(gpus, request, runs, progress))
+        let is_all = request.tests == copy::Test::all();
+        let wording = request_of("copy", request.tests.iter().filter(|_| !is_all).map(|test| &test.name));
+        self.on_gpus_together(|gpus, runs| copy::measure(gpus, request, runs, progress)).map(asked(&wording))
+    }
+}
+
+/// A command and the parts of it that were chosen, which reads the same in whatever order they were given.
+fn request_of(command: &str, parts: impl IntoIterator<Item = impl ToString>) -> String {
+    let parts: BTreeSet<String> = parts.into_iter().map(|part| part.to_string()).collect();
+    parts.iter().fold(command.into(), |request, part| format!("{request} {part}"))
+}
+
+/// Notes in a report that it is no whole map, so that a check expects only what was asked for.
+fn asked(request: &str) -> impl FnOnce(Report) -> Report {
+    move |mut report| {
+        report.runs.iter_mut().for_each(|run| run.asked = Some(request.into()));
+        report
     }
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use glam::{DMat4, DVec4, Vec4};
 
-use super::{DeviceChoice, Target};
+use super::{DeviceChoice, Target, asked};
 use crate::Result;
 use crate::probes::Progress;
 use crate::probes::transform::{self, Precision, Request, finite_matrix};
@@ -26,9 +26,10 @@ impl Target {
     pub fn transform(&self, request: &Request, progress: Progress) -> Result<Report> {
         request.validate()?;
         if self.device == DeviceChoice::Cpu {
-            return Ok(Report::new(vec![transform::on_cpu(request, progress)?]));
+            return Ok(asked("transform")(Report::new(vec![transform::on_cpu(request, progress)?])));
         }
         self.on_gpus(progress, |gpu, run| transform::on_gpu(gpu, request, run, progress))
+            .map(asked("transform"))
     }
 
     /// Transforms the request's random vertices once, from the host's memory. Its launch and its
@@ -75,6 +76,6 @@ impl Target {
         let gpus = if self.device == DeviceChoice::Cpu { Vec::new() } else { self.open_gpus()? };
         let mut products = stores.then(|| allocate(input.len() as u64)).transpose()?;
         let runs = transform::on_data(&gpus, matrix, input, products.as_deref_mut())?;
-        Ok(Transformed { report: Report::new(runs), products: products.map(wrap) })
+        Ok(Transformed { report: asked("transform once")(Report::new(runs)), products: products.map(wrap) })
     }
 }
