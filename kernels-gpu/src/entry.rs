@@ -13,6 +13,8 @@ pub enum Module {
     Bulk,
     /// The large one that the `filler` feature builds, which is loaded when it is needed.
     Filler,
+    /// The one that the `health` feature builds, which only `warpscope health` loads.
+    Health,
 }
 
 /// One of our kernels, which takes one `P`.
@@ -36,7 +38,7 @@ impl<P> Deref for Entry<P> {
 /// `NAME in Filler = ...` puts it in another than the main one.
 macro_rules! kernel {
     ($(#[$doc:meta])* $entry:ident = $($function:tt)*) => {
-        kernel!(@Main $(#[$doc])* $entry = #[cfg(not(any(feature = "bulk", feature = "clusters", feature = "filler", feature = "specimens")))] $($function)*);
+        kernel!(@Main $(#[$doc])* $entry = #[cfg(not(any(feature = "bulk", feature = "clusters", feature = "filler", feature = "health", feature = "specimens")))] $($function)*);
     };
     ($(#[$doc:meta])* $entry:ident in Clusters = $($function:tt)*) => {
         kernel!(@Clusters $(#[$doc])* $entry = #[cfg(feature = "clusters")] $($function)*);
@@ -46,6 +48,9 @@ macro_rules! kernel {
     };
     ($(#[$doc:meta])* $entry:ident in Filler = $($function:tt)*) => {
         kernel!(@Filler $(#[$doc])* $entry = #[cfg(feature = "filler")] $($function)*);
+    };
+    ($(#[$doc:meta])* $entry:ident in Health = $($function:tt)*) => {
+        kernel!(@Health $(#[$doc])* $entry = #[cfg(feature = "health")] $($function)*);
     };
     (@$module:ident $(#[$doc:meta])* $entry:ident = $(#[$only:meta])* fn $name:ident($arg:ident: $params:ty) $body:block) => {
         $(#[$doc])*

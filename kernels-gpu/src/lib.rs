@@ -9,7 +9,7 @@
 #![cfg_attr(all(target_arch = "nvptx64", feature = "specimens"), feature(abi_ptx))]
 // The other modules have no use for what the main one's kernels are made of.
 #![cfg_attr(
-    any(feature = "bulk", feature = "clusters", feature = "filler", feature = "specimens"),
+    any(feature = "bulk", feature = "clusters", feature = "filler", feature = "health", feature = "specimens"),
     allow(dead_code, unused_imports)
 )]
 
@@ -21,6 +21,7 @@ pub mod chase;
 pub mod constant;
 pub mod harness;
 pub mod hash;
+pub mod health;
 pub mod listen;
 pub mod relay;
 pub mod shares;

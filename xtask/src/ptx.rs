@@ -29,13 +29,15 @@ pub struct Module {
 }
 
 /// The main module twice: the baseline, and with `redux.sync`. Then the kernels that need
-/// clusters, those that need bulk copies, and the filler code, which is too large to load every time.
-pub const MODULES: [Module; 5] = [
+/// clusters, those that need bulk copies, the filler code, which is too large to load every time, and
+/// the kernels of `warpscope health`.
+pub const MODULES: [Module; 6] = [
     BASELINE,
     Module { name: "sm_80", arch: Arch::SM_80, ..BASELINE },
     Module { name: "sm_90", arch: Arch::SM_90, features: "clusters", ..BASELINE },
     Module { name: "bulk", arch: Arch::SM_90, isa: Some(80), features: "bulk", ..BASELINE },
     Module { name: "filler", features: "filler", ..BASELINE },
+    Module { name: "health", features: "health", ..BASELINE },
 ];
 const BASELINE: Module = Module {
     name: "sm_70",

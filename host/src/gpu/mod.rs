@@ -9,6 +9,7 @@ mod constant;
 mod declarations;
 mod driver;
 mod environment;
+mod health;
 mod info;
 mod kernel;
 mod list;
@@ -41,6 +42,7 @@ use cust::context::CurrentContext;
 use cust::stream::{Stream, StreamFlags};
 use driver::During;
 pub use environment::Environment;
+pub use health::{Calculator, MemoryFaults, MemoryTest, Record, SmScore, Work, XidWatch};
 pub use info::{Info, devices};
 pub use kernel::{Grid, Kernel, Resources, Shape};
 pub use kernels_gpu::device::{Address, Entry};
@@ -77,6 +79,7 @@ struct Inner {
     clusters: OnceLock<cust::module::Module>,
     bulk: OnceLock<cust::module::Module>,
     filler: OnceLock<cust::module::Module>,
+    health: OnceLock<cust::module::Module>,
     stream: Stream,
     room: room::Room,
     company: Mutex<company::Company>,
@@ -109,6 +112,7 @@ impl Gpu {
                 clusters: OnceLock::new(),
                 bulk: OnceLock::new(),
                 filler: OnceLock::new(),
+                health: OnceLock::new(),
                 stream,
                 room: room::Room::default(),
                 company: Mutex::default(),
@@ -160,6 +164,7 @@ impl Gpu {
             kernels_gpu::Module::Clusters => &self.0.clusters,
             kernels_gpu::Module::Bulk => self.require_bulk_copies().map(|()| &self.0.bulk)?,
             kernels_gpu::Module::Filler => &self.0.filler,
+            kernels_gpu::Module::Health => &self.0.health,
         };
         if let Some(module) = slot.get() {
             return Ok(module);

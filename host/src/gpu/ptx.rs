@@ -13,6 +13,7 @@ const SM_90: &str = include_str!("../../ptx/sm_90.ptx");
 /// The kernels that need bulk copies. They need a newer driver than [`SM_90`] does.
 const BULK: &str = include_str!("../../ptx/bulk.ptx");
 const FILLER: &str = include_str!("../../ptx/filler.ptx");
+const HEALTH: &str = include_str!("../../ptx/health.ptx");
 
 /// Has the driver compile a module into the current context.
 pub(super) fn compile(text: &str) -> Result<Module> {
@@ -82,6 +83,7 @@ impl Ptx {
             (Part::Bulk, Self::Sm90) => Ok(BULK),
             (Part::Bulk, _) => Err(Error::Unsupported("bulk copies need sm_90 or later".into())),
             (Part::Filler, _) => Ok(FILLER),
+            (Part::Health, _) => Ok(HEALTH),
         }
     }
 
@@ -132,7 +134,7 @@ mod tests {
 
     #[test]
     fn all_the_modules_together_are_under_a_mebibyte() {
-        assert!([SM_70, SM_80, SM_90, BULK, FILLER].map(str::len).iter().sum::<usize>() < 1 << 20);
+        assert!([SM_70, SM_80, SM_90, BULK, FILLER, HEALTH].map(str::len).iter().sum::<usize>() < 1 << 20);
     }
 
     #[test]
@@ -141,7 +143,7 @@ mod tests {
             |text: &str| text.lines().find_map(|line| line.strip_prefix(".target sm_")?.parse().ok());
         for ptx in Ptx::ALL {
             let (major, minor) = ptx.capability();
-            let texts = [Part::Main, Part::Clusters, Part::Bulk, Part::Filler]
+            let texts = [Part::Main, Part::Clusters, Part::Bulk, Part::Filler, Part::Health]
                 .into_iter()
                 .flat_map(|part| ptx.text(part));
             assert_eq!(texts.map(|text| target(text).unwrap()).max(), Some(10 * major + minor));
@@ -150,7 +152,7 @@ mod tests {
 
     #[test]
     fn the_oldest_driver_accepts_all_that_its_gpus_load() {
-        for text in [SM_70, SM_80, FILLER] {
+        for text in [SM_70, SM_80, FILLER, HEALTH] {
             assert!(text.contains(".version 7.4\n"), "CUDA 11.4 knows no later PTX ISA");
         }
         assert!(SM_90.contains(".version 7.8\n"), "the first driver for sm_90 knows no later one");
