@@ -16,6 +16,8 @@ const MOST_REPEATED: u64 = 1 << 21;
 const FEWEST_LINES: u64 = 32;
 /// A cache of fewer lines may have only a few sets.
 const FEW_SETS_LINES: u64 = 256;
+/// The same where each set has many ways, and loses them all when it overflows.
+const FEW_WIDE_SETS_LINES: u64 = 1024;
 /// Times that a search starts again, from a footprint that overflowed and then turned out to fit.
 const RETRIES: usize = 8;
 const NOT_LRU: &str = "replacement is not LRU, so no one set shows";
@@ -178,13 +180,14 @@ impl Level {
             self.trace(scope, line, &counts)?.iter().zip(&counts).map(hits).all(|hits| hits <= lines);
         // With few sets, one that loses many lines can outweigh the room in the others. So four lines too
         // many must cost more than one does, and four times as much if the same links miss on every lap.
-        if lines < FEW_SETS_LINES && (lines + 4) * line <= self.reach(scope) {
+        if lines < FEW_WIDE_SETS_LINES && (lines + 4) * line <= self.reach(scope) {
             let (traces, ceiling) =
                 (self.trace(scope, line, &[lines + 1, lines + 4])?, self.threshold.ceiling);
             let [one, four] = [0, 1].map(|trace| traces[trace].mean_misses(ceiling));
-            let growth = if traces[0].steady_misses(ceiling).len() > 2 { 3.5 } else { 2.0 };
-            full &= four >= (growth * one).min(lines as f64);
-            full = full && (lines < FEWEST_LINES || self.each_line_costs(scope, line, lines)?);
+            let (is_steady, is_small) = (traces[0].steady_misses(ceiling).len() > 2, lines < FEW_SETS_LINES);
+            let growth = if is_steady { 3.5 } else { 2.0 };
+            full &= !(is_steady || is_small) || four >= (growth * one).min(lines as f64);
+            full = full && (!is_small || lines < FEWEST_LINES || self.each_line_costs(scope, line, lines)?);
         }
         doubt_unless!(full, "it keeps filling after misses start, as it does with uneven hashing");
         Ok(())

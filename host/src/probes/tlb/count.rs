@@ -7,6 +7,7 @@ use super::ruler::Ruler;
 use super::{MOST_LINKS, Tlb};
 use crate::Result;
 use crate::analysis::{Laps, median};
+use crate::catalogue::l2;
 use crate::experiment::List;
 use crate::probes::Scope;
 use crate::report::{Series, Unit};
@@ -22,12 +23,18 @@ const EVEN: (f64, f64) = (0.05, 4.0);
 /// The hits must be the pages that were read last, up to this share. That rules out random replacement,
 /// under which misses would evict entries before they are counted.
 const NEWEST_KEPT: f64 = 0.9;
+/// The chains fill at most an eighth of L2, which then seldom has this many of their links in a set.
+const FEWEST_WAYS: u64 = 4;
 /// The most rows of the series.
 const ROWS: usize = 128;
 
 impl Ruler {
     /// The level that `links` at `stride` overflow, if its misses show in single loads.
     pub fn level_by_count(&self, scope: &mut Scope, stride: u64, links: u64) -> Result<Option<Tlb>> {
+        // In an L2 of so few ways, links would evict each other, and those misses would be counted too.
+        if scope.known_size(l2::WAYS).is_ok_and(|ways| ways < FEWEST_WAYS) {
+            return Ok(None);
+        }
         let Some((page, cost)) = self.page(scope, stride, links)? else { return Ok(None) };
         // While some sets have room, chains of two lengths count different numbers.
         let (mut pages, mut longest, mut last) = (links, 0, None);
