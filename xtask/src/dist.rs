@@ -14,7 +14,14 @@ pub fn bundle(sh: &Shell, with_tests: bool) -> Result<()> {
     let folder = dist.join("warpscope");
     sh.remove_path(&folder)?;
     sh.create_dir(&folder)?;
-    for file in ["README.md", "CHANGELOG.md", "cluster/warpscope.sbatch", "LICENSE-MIT", "LICENSE-APACHE"] {
+    for file in [
+        "README.md",
+        "CHANGELOG.md",
+        "cluster/warpscope.sbatch",
+        "cluster/warpscope.rules.yml",
+        "LICENSE-MIT",
+        "LICENSE-APACHE",
+    ] {
         sh.copy_file(file, &folder)?;
     }
     copy_executables(sh, "build --bin warpscope", "bin", &folder)?;
