@@ -11,6 +11,8 @@ pub struct Journal {
     runs: Vec<Run>,
     /// The indices of the devices that are being measured.
     current: Vec<Option<u32>>,
+    /// Where devices are measured side by side, those that are at work. They count in place of `current`.
+    busy: Vec<Option<u32>>,
 }
 
 impl Journal {
@@ -36,6 +38,12 @@ impl Journal {
         }
     }
 
+    /// Notes that a thread has begun or ended some work on the device with this index.
+    pub fn set_busy(&mut self, index: u32, is_busy: bool) {
+        self.busy.retain(|&other| other != Some(index));
+        self.busy.extend(is_busy.then_some(Some(index)));
+    }
+
     pub fn report(&self) -> Report {
         let nameless = || Run {
             partial: true,
@@ -46,7 +54,8 @@ impl Journal {
 
     /// Fails the runs of the devices that were being measured. The others are not to blame.
     pub fn record_timeout(&self, report: &mut Report, reason: &str) {
-        let is_current = |run: &&mut Run| self.current.is_empty() || self.current.contains(&run.device.index);
+        let current = if self.busy.is_empty() { &self.current } else { &self.busy };
+        let is_current = |run: &&mut Run| current.is_empty() || current.contains(&run.device.index);
         for run in report.runs.iter_mut().filter(is_current) {
             run.partial = true;
             run.record(device::TIMEOUT, Fact::failed(reason));

@@ -9,7 +9,13 @@
 #![cfg_attr(all(target_arch = "nvptx64", feature = "specimens"), feature(abi_ptx))]
 // The other modules have no use for what the main one's kernels are made of.
 #![cfg_attr(
-    any(feature = "bulk", feature = "clusters", feature = "filler", feature = "health", feature = "specimens"),
+    any(
+        feature = "bulk",
+        feature = "clusters",
+        feature = "filler",
+        feature = "health",
+        feature = "specimens"
+    ),
     allow(dead_code, unused_imports)
 )]
 

@@ -7,6 +7,7 @@ mod commands;
 #[path = "../common/mod.rs"]
 mod common;
 mod copy;
+mod health;
 mod lists;
 mod map;
 mod neighbours;

@@ -10,6 +10,7 @@ mod declaration;
 pub mod device;
 pub mod dram;
 pub mod fetches;
+pub mod health;
 mod kinds;
 pub mod l1;
 pub mod l2;
@@ -41,6 +42,7 @@ pub fn all() -> impl Iterator<Item = &'static Declaration> {
         link::ALL,
         transform::ALL,
         chase::ALL,
+        health::ALL,
         device::ALL,
     ]
     .into_iter()
@@ -69,6 +71,8 @@ fn rule_of_unit(unit: Unit) -> Rule {
         | Unit::BytesPerCycle
         | Unit::Megahertz => Rule::HIGHER,
         Unit::Cycles | Unit::Nanoseconds | Unit::Microseconds => Rule::LOWER,
-        Unit::None | Unit::Percent | Unit::Mask | Unit::Other(_) => Rule::NEITHER,
+        Unit::None | Unit::Percent | Unit::Mask | Unit::Watts | Unit::Celsius | Unit::Other(_) => {
+            Rule::NEITHER
+        }
     }
 }

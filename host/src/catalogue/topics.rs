@@ -49,6 +49,7 @@ topics! {
     COPIES = "Copies", "copy", None, false;
     TRANSFORM = "The transform", "transform", None, false;
     CHASE = "The chase", "chase", None, false;
+    HEALTH = "Health", "health", None, true;
     DEVICE = "The device", "device", None, true;
 }
 

@@ -15,12 +15,14 @@ const FILES: [&str; 5] = ["json", "csv", "html", "prometheus", "nvbandwidth_json
 
 /// Whether a command has a use for one of the common options.
 fn takes(command: &str, option: &str) -> bool {
-    let measures =
-        matches!(command, "map" | "devices" | "chase" | "constant" | "bandwidth" | "copy" | "transform");
+    let measures = matches!(
+        command,
+        "map" | "health" | "devices" | "chase" | "constant" | "bandwidth" | "copy" | "transform"
+    );
     let makes_a_report = measures || command == "report";
     match option {
         "device" | "ptx" | "timeout" | "verbose" | "quiet" => measures,
-        "mean" => measures && command != "devices",
+        "mean" => measures && !matches!(command, "health" | "devices"),
         "thorough" => matches!(command, "map" | "constant"),
         "full" => matches!(command, "map" | "report"),
         "csv" | "prometheus" | "anonymize" => makes_a_report,

@@ -6,6 +6,7 @@ mod compare;
 mod constant;
 mod copy;
 mod generate;
+mod health;
 mod ignored;
 mod nvbandwidth;
 mod output;
@@ -106,6 +107,8 @@ impl Cli {
 enum Command {
     /// Map the memory system (the default command)
     Map(MapArgs),
+    /// Test for faults, with no baseline: the memory, every SM, DRAM, the host link, and NVML's records
+    Health(health::Args),
     /// List the GPUs, each kernel's resources, and launch shapes
     Devices {
         /// Use only the first N GPUs
@@ -309,6 +312,7 @@ fn measure(cli @ Cli { command, map, common }: &Cli, progress: Progress) -> Resu
     match command {
         Command::Map(map) => map.run(common, progress),
         Command::Devices { limit } => cli.target().devices(limit.map(|limit| limit as usize), progress),
+        Command::Health(args) => args.run(common, progress),
         Command::Chase(args) => args.run(common, progress),
         Command::Constant(command) => command.run(common, progress),
         Command::Bandwidth(args) => args.run(common, progress),

@@ -12,15 +12,22 @@ use crate::{Error, Result};
 
 static NVML: LazyLock<Result<Nvml, NvmlError>> = LazyLock::new(Nvml::init);
 
-fn ask<T>(question: impl FnOnce(&Nvml) -> Result<T, NvmlError>) -> Result<T> {
-    let unknown = |error: &NvmlError| Error::Unsupported(format!("NVML says: {error}"));
+/// Why an answer is missing.
+pub(super) fn unknown(error: &NvmlError) -> Error {
+    Error::Unsupported(format!("NVML says: {error}"))
+}
+
+fn ask<T>(question: impl FnOnce(&'static Nvml) -> Result<T, NvmlError>) -> Result<T> {
     question(NVML.as_ref().map_err(unknown)?).map_err(|error| unknown(&error))
 }
 
 impl Info {
     /// Asks NVML about the whole card, which it finds by PCI address: its indices are not CUDA's.
     /// The clocks and the place in the machine are a slice's too, but counts and lists are not.
-    pub(super) fn ask_nvml<T>(&self, question: impl FnOnce(Device) -> Result<T, NvmlError>) -> Result<T> {
+    pub(super) fn ask_nvml<T>(
+        &self,
+        question: impl FnOnce(Device<'static>) -> Result<T, NvmlError>,
+    ) -> Result<T> {
         ask(|nvml| question(nvml.device_by_pci_bus_id(self.pci_address.as_str())?))
     }
 

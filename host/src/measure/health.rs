@@ -30,7 +30,10 @@ impl Target {
                 on(gpu.info().index, || checkup.take(step, gpu));
                 in_journal(|journal| journal.save(slice::from_mut(&mut checkup.run), false));
             };
-            let open = checkups.iter_mut().zip(&gpus).filter_map(|(checkup, gpu)| Some((checkup, gpu.as_ref().ok()?)));
+            let open = checkups
+                .iter_mut()
+                .zip(&gpus)
+                .filter_map(|(checkup, gpu)| Some((checkup, gpu.as_ref().ok()?)));
             if step.is_shared { open.for_each(take) } else { drop(side_by_side(open, take)) }
         }
         let finish = |((checkup, gpu), index): ((Checkup, Result<Gpu>), u32)| {
@@ -45,7 +48,8 @@ impl Target {
                 run
             })
         };
-        let runs = side_by_side(checkups.into_iter().zip(gpus).zip(infos.iter().map(|info| info.index)), finish);
+        let runs =
+            side_by_side(checkups.into_iter().zip(gpus).zip(infos.iter().map(|info| info.index)), finish);
         Ok(asked("health")(Report::new(runs)))
     }
 }
@@ -59,10 +63,17 @@ fn on<T>(index: u32, work: impl FnOnce() -> T) -> T {
 }
 
 /// Gives each item a thread of its own.
-fn side_by_side<T: Send, U: Send>(items: impl IntoIterator<Item = T>, work: impl Fn(T) -> U + Sync) -> Vec<U> {
+fn side_by_side<T: Send, U: Send>(
+    items: impl IntoIterator<Item = T>,
+    work: impl Fn(T) -> U + Sync,
+) -> Vec<U> {
     thread::scope(|scope| {
         let work = &work;
-        let threads = Vec::from_iter(items.into_iter().map(|item| scope.spawn(inherited(move || work(item)))));
-        threads.into_iter().map(|thread| thread.join().unwrap_or_else(|cause| panic::resume_unwind(cause))).collect()
+        let threads =
+            Vec::from_iter(items.into_iter().map(|item| scope.spawn(inherited(move || work(item)))));
+        threads
+            .into_iter()
+            .map(|thread| thread.join().unwrap_or_else(|cause| panic::resume_unwind(cause)))
+            .collect()
     })
 }

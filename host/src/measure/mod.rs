@@ -6,6 +6,7 @@
 
 mod constant;
 mod device;
+mod health;
 mod runs;
 mod transform;
 

@@ -12,6 +12,7 @@ pub mod devices;
 mod dram;
 mod exposure;
 mod geometry;
+pub mod health;
 mod icache;
 mod l1;
 mod l2;

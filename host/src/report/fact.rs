@@ -86,6 +86,10 @@ named_enum! {
         BytesPerCycle = "B/cycle",
         /// Megahertz.
         Megahertz = "MHz",
+        /// Watts.
+        Watts = "W",
+        /// Degrees Celsius.
+        Celsius = "C",
         /// Hundredths.
         Percent = "%",
         /// A set of bits, which is shown in hexadecimal.

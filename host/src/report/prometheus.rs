@@ -39,6 +39,8 @@ fn metric(unit: Unit) -> Option<(Metric, f64)> {
         Unit::Gigaops | Unit::Gigaflops => (OPERATIONS, 1e9),
         Unit::BytesPerCycle => (("bandwidth_bytes_per_cycle", "Bytes for each cycle of an SM's clock."), 1.0),
         Unit::Megahertz => (("clock_hertz", "A clock rate."), 1e6),
+        Unit::Watts => (("power_watts", "A power."), 1.0),
+        Unit::Celsius => (("temperature_celsius", "A temperature."), 1.0),
         Unit::Percent => (("ratio", "A share, where 1 is the whole."), 0.01),
         Unit::Other(_) => return None,
     })

@@ -33,7 +33,7 @@ fn with_unit(value: f64, unit: Unit, digits: fn(f64, Unit) -> String) -> String 
 pub fn number(value: f64, unit: Unit) -> String {
     match unit {
         Unit::None if value.fract() != 0.0 => (value as f32).to_string(),
-        Unit::None | Unit::Megahertz => format!("{value:.0}"),
+        Unit::None | Unit::Megahertz | Unit::Watts | Unit::Celsius => format!("{value:.0}"),
         Unit::Microseconds if value < 100.0 => format!("{value:.2}"),
         _ if value != 0.0 && value.abs() < 1.0 => format!("{value:.3}"),
         _ => format!("{value:.1}"),

@@ -8,7 +8,9 @@ use bytemuck::{Pod, Zeroable};
 
 use crate::Address;
 #[cfg(target_arch = "nvptx64")]
-use crate::device::{GpuFloat, clock, thread};
+use crate::device::GpuFloat;
+#[cfg(all(target_arch = "nvptx64", feature = "health"))]
+use crate::device::{clock, thread};
 use crate::harness::Span;
 
 /// A round is this many turns of a loop. It takes over 100 µs, so a clock that ticks each µs can time it.
@@ -41,9 +43,12 @@ impl Work {
         match self {
             Self::Integer => chains(seed, |start| start, scramble, u64::from),
             Self::F32 => chains(seed, fraction, |x| x.mul_add(x, CHAOTIC), |x| x.to_bits().into()),
-            Self::F64 => {
-                chains(seed, |start| fraction(start).into(), |x: f64| x.mul_add(x, CHAOTIC.into()), f64::to_bits)
-            }
+            Self::F64 => chains(
+                seed,
+                |start| fraction(start).into(),
+                |x: f64| x.mul_add(x, CHAOTIC.into()),
+                f64::to_bits,
+            ),
         }
     }
 }
@@ -56,7 +61,12 @@ fn scramble(word: u32) -> u32 {
 
 /// Steps four values side by side, which keeps a pipeline full, and folds their bits into one word.
 #[inline(always)]
-fn chains<T: Copy>(seed: u32, start: impl Fn(u32) -> T, step: impl Fn(T) -> T, bits: impl Fn(T) -> u64) -> u64 {
+fn chains<T: Copy>(
+    seed: u32,
+    start: impl Fn(u32) -> T,
+    step: impl Fn(T) -> T,
+    bits: impl Fn(T) -> u64,
+) -> u64 {
     let [mut a, mut b, mut c, mut d] = [0, 8, 16, 24].map(|turn| start(seed.rotate_left(turn)));
     for _ in 0..TURNS {
         for _ in 0..STEPS {

@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-#[cfg(target_arch = "nvptx64")]
+#[cfg(all(target_arch = "nvptx64", feature = "health"))]
 use crate::device::{atomic, stream, thread};
 use crate::{Address, hash};
 

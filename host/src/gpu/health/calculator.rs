@@ -42,7 +42,8 @@ impl Calculator {
             let seed = hash::random(0, lane.into());
             Problem { seed, result: work.result(seed as u32) }
         };
-        let problems = Work::ALL.into_iter().flat_map(|work| (0..WARP_SIZE).map(move |lane| problem(work, lane)));
+        let problems =
+            Work::ALL.into_iter().flat_map(|work| (0..WARP_SIZE).map(move |lane| problem(work, lane)));
         Ok(Self {
             problems: Buffer::from_slice(gpu, &Vec::from_iter(problems))?,
             scores: Buffer::zeroed(gpu, Work::ALL.len() * gpu.info().sms as usize)?,

@@ -75,7 +75,8 @@ impl MemoryTest {
     /// # Panics
     /// If the address is beyond the tested memory.
     pub fn corrupt(&mut self, address: u64, bits: u64) -> Result<()> {
-        let (piece, index) = (&mut self.pieces[(address / PIECE) as usize], (address % PIECE / CELL) as usize);
+        let (piece, index) =
+            (&mut self.pieces[(address / PIECE) as usize], (address % PIECE / CELL) as usize);
         let mut cell = [Cell::zeroed()];
         piece.read(index, &mut cell)?;
         cell[0].0[(address % CELL / 8) as usize] ^= bits;
@@ -90,9 +91,10 @@ impl MemoryTest {
         if blocks != launched {
             return Err(Error::Verification(format!("{blocks} of the memory test's {launched} blocks ran")));
         }
-        let words = first.iter().take(witnesses as usize).flat_map(|cell| {
-            [0, 1].map(|word| (cell.position * CELL + 8 * word as u64, cell.bits[word]))
-        });
+        let words = first
+            .iter()
+            .take(witnesses as usize)
+            .flat_map(|cell| [0, 1].map(|word| (cell.position * CELL + 8 * word as u64, cell.bits[word])));
         let mut first: Vec<_> = words.filter(|&(_, bits)| bits != 0).collect();
         first.sort_unstable();
         Ok(MemoryFaults { count: wrong, first })

@@ -57,14 +57,16 @@ pub fn test(checkup: &mut Checkup, gpu: &Gpu) -> Result<()> {
     let memory = MemoryTest::new(gpu, gpu.spare_memory()?.min(gpu.allowance()?.unwrap_or(u64::MAX)))?;
     let (bytes, start) = (memory.bytes(), Instant::now());
     if gpu.allowance()?.is_some() {
-        let message = format!("Another program is on the GPU, so only {} of its memory was tested.", Bytes(bytes));
+        let message =
+            format!("Another program is on the GPU, so only {} of its memory was tested.", Bytes(bytes));
         checkup.remark("not_checked", health::MEMORY_TESTED, message);
     }
     let mut passes = Passes { memory, done: 0, errors: 0, first: IndexMap::new() };
-    let outcome = (0..PASSES).try_for_each(|_| passes.start().and_then(|()| passes.finish())).and_then(|()| {
-        let round = (start.elapsed() / PASSES as u32).clamp(ROUND[0], ROUND[1]);
-        load(checkup, &mut passes, &mut calculator, round)
-    });
+    let outcome =
+        (0..PASSES).try_for_each(|_| passes.start().and_then(|()| passes.finish())).and_then(|()| {
+            let round = (start.elapsed() / PASSES as u32).clamp(ROUND[0], ROUND[1]);
+            load(checkup, &mut passes, &mut calculator, round)
+        });
     // Errors stand however it ended. That there are none takes all the patterns.
     if passes.done >= PASSES || passes.errors > 0 {
         checkup.run.record(health::MEMORY_TESTED, Answer::exact(bytes));
@@ -84,7 +86,12 @@ pub fn test(checkup: &mut Checkup, gpu: &Gpu) -> Result<()> {
     outcome
 }
 
-fn load(checkup: &mut Checkup, passes: &mut Passes, calculator: &mut Calculator, round: Duration) -> Result<()> {
+fn load(
+    checkup: &mut Checkup,
+    passes: &mut Passes,
+    calculator: &mut Calculator,
+    round: Duration,
+) -> Result<()> {
     let (start, mut readings) = (Instant::now(), Readings::default());
     let mut go_on = || {
         while readings.rounds < SIGHTINGS || start.elapsed() < checkup.request.load {
@@ -140,10 +147,20 @@ impl Readings {
         };
         checkup.run.add_throttling(&Vec::from_iter(reasons.keys().copied()));
         // A power cap or a chosen clock is policy.
-        reasons.retain(|reason, seen| *seen >= SIGHTINGS && (reason.starts_with("HW_") || reason.contains("THERMAL")));
+        reasons.retain(|reason, seen| {
+            *seen >= SIGHTINGS && (reason.starts_with("HW_") || reason.contains("THERMAL"))
+        });
         if !reasons.is_empty() {
-            let message = format!("Under load the clock was held down by {}.", Vec::from_iter(reasons.into_keys()).join(", "));
-            checkup.find("throttled", health::LOWEST_CLOCK, message, "Check the card's cooling and its power supply.");
+            let message = format!(
+                "Under load the clock was held down by {}.",
+                Vec::from_iter(reasons.into_keys()).join(", ")
+            );
+            checkup.find(
+                "throttled",
+                health::LOWEST_CLOCK,
+                message,
+                "Check the card's cooling and its power supply.",
+            );
         }
     }
 }

@@ -20,7 +20,8 @@ use crate::{Error, Result};
 pub const CHECK: &str = "health";
 
 /// What to do about a card that gives wrong results.
-const REPLACE: &str = "Take the card out of service. If it does so again after a reset, at its default clocks, replace it.";
+const REPLACE: &str =
+    "Take the card out of service. If it does so again after a reset, at its default clocks, replace it.";
 
 /// How to test.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -104,7 +105,8 @@ impl Checkup {
         let Self { mut run, mut check, .. } = self;
         for (id, fact) in &run.facts {
             let Some(reason) = &fact.reason else { continue };
-            let about = |kind| Finding::new(kind, format!("{id}: {}.", reason.trim_end_matches('.'))).about(id);
+            let about =
+                |kind| Finding::new(kind, format!("{id}: {}.", reason.trim_end_matches('.'))).about(id);
             match fact.status {
                 Status::Failed => check.findings.push(
                     about("failed").with_remedy("Look for an Xid in the kernel's log, and reset the GPU."),

@@ -24,7 +24,9 @@ fn best(run: &Run, rate: &Declaration) -> Option<f64> {
 
 /// The best rate of DRAM's reads and its peak, if the one is too far below the other.
 fn slow_dram(run: &Run) -> Option<(f64, f64)> {
-    best(run, dram::READ_BANDWIDTH).zip(run.value(dram::PEAK_BANDWIDTH)).filter(|(rate, peak)| *rate < LEAST_OF_PINS * peak)
+    best(run, dram::READ_BANDWIDTH)
+        .zip(run.value(dram::PEAK_BANDWIDTH))
+        .filter(|(rate, peak)| *rate < LEAST_OF_PINS * peak)
 }
 
 pub fn dram(checkup: &mut Checkup, gpu: &Gpu) -> Result<()> {
@@ -66,7 +68,8 @@ pub fn link(checkup: &mut Checkup, gpu: &Gpu) -> Result<()> {
 
 fn judge_link(checkup: &mut Checkup) {
     let rates = [(link::TO_GPU, "to"), (link::FROM_GPU, "from")];
-    let rates = Vec::from_iter(rates.iter().filter_map(|&(fact, way)| Some((fact, way, best(&checkup.run, fact)?))));
+    let rates =
+        Vec::from_iter(rates.iter().filter_map(|&(fact, way)| Some((fact, way, best(&checkup.run, fact)?))));
     let allowed = match pcie::signalling_rate(&checkup.run) {
         None => Err("its generation and width are not known"),
         // As on Grace Hopper, whose copies take another way.
@@ -78,19 +81,27 @@ fn judge_link(checkup: &mut Checkup) {
     let allowed = match allowed {
         Ok(allowed) => allowed,
         Err(reason) => {
-            return checkup.remark("not_checked", link::TO_GPU, format!("The host link was not judged: {reason}."));
+            return checkup.remark(
+                "not_checked",
+                link::TO_GPU,
+                format!("The host link was not judged: {reason}."),
+            );
         }
     };
     // An idle link drops to a lower generation, so that counts only straight after copies that were timed.
     let generation = (!rates.is_empty()).then_some((link::GENERATION, health::MAX_GENERATION, "generation "));
     for (now, most, prefix) in generation.into_iter().chain([(link::WIDTH, health::MAX_WIDTH, "x")]) {
-        if let Some((is, could)) = checkup.run.value(now).zip(checkup.run.value(most)).filter(|(is, could)| is < could) {
-            let message = format!("The link has trained to {prefix}{is}, and both its ends support {prefix}{could}.");
+        if let Some((is, could)) =
+            checkup.run.value(now).zip(checkup.run.value(most)).filter(|(is, could)| is < could)
+        {
+            let message =
+                format!("The link has trained to {prefix}{is}, and both its ends support {prefix}{could}.");
             checkup.find("link_trained_down", now, message, RESEAT);
         }
     }
     for (fact, way, rate) in rates.into_iter().filter(|&(.., rate)| rate < LEAST_OF_LINK * allowed) {
-        let message = format!("Copies {way} the GPU reach {rate:.1} GB/s, on a link that signals {allowed:.1}.");
+        let message =
+            format!("Copies {way} the GPU reach {rate:.1} GB/s, on a link that signals {allowed:.1}.");
         if checkup.info.is(Environment::Mig) {
             checkup.remark("note", fact, message + " The card's other slices share that link.");
         } else {

@@ -22,7 +22,8 @@ const OF_ROWS: Records = &[
     (health::PENDING_ROWS, Record::PendingRows),
     (health::FAILED_ROWS, Record::FailedRows),
 ];
-const OF_PAGES: Records = &[(health::RETIRED_PAGES, Record::RetiredPages), (health::PENDING_PAGES, Record::PendingPages)];
+const OF_PAGES: Records =
+    &[(health::RETIRED_PAGES, Record::RetiredPages), (health::PENDING_PAGES, Record::PendingPages)];
 
 /// Cards replace rows from this compute capability on. Older ones retire pages.
 const FIRST_WITH_SPARE_ROWS: (u32, u32) = (8, 0);
@@ -36,11 +37,23 @@ const REPLACE: &str = "Replace the card.";
 /// Counts that are a finding from some value on: the fact, that value, the kind, the words with `#` for the
 /// count, and the remedy.
 const LIMITS: [(&Declaration, f64, &str, &str, &str); 5] = [
-    (health::UNCORRECTED, 1.0, "ecc_errors", "Errors that ECC could not correct since the driver was loaded: #.", RESET),
+    (
+        health::UNCORRECTED,
+        1.0,
+        "ecc_errors",
+        "Errors that ECC could not correct since the driver was loaded: #.",
+        RESET,
+    ),
     (health::PENDING_ROWS, 1.0, "repair_pending", "A bad row of DRAM waits to be remapped.", RESET),
     (health::PENDING_PAGES, 1.0, "repair_pending", "A bad page of DRAM waits to be retired.", RESET),
     (health::FAILED_ROWS, 1.0, "beyond_repair", "A bad row of DRAM could not be remapped.", REPLACE),
-    (health::RETIRED_PAGES, TOO_MANY_PAGES, "beyond_repair", "# pages of DRAM are retired, and few more can be.", REPLACE),
+    (
+        health::RETIRED_PAGES,
+        TOO_MANY_PAGES,
+        "beyond_repair",
+        "# pages of DRAM are retired, and few more can be.",
+        REPLACE,
+    ),
 ];
 
 pub fn read(checkup: &mut Checkup) {
@@ -54,7 +67,11 @@ pub fn read(checkup: &mut Checkup) {
         }
     }
     if let Some(count) = checkup.run.value(health::CORRECTED).filter(|&count| count > 0.0) {
-        checkup.remark("note", health::CORRECTED, format!("Errors that ECC corrected since the driver was loaded: {count}."));
+        checkup.remark(
+            "note",
+            health::CORRECTED,
+            format!("Errors that ECC corrected since the driver was loaded: {count}."),
+        );
     }
     let limits = checkup.run.value(health::POWER_LIMIT).zip(checkup.run.value(health::DEFAULT_POWER_LIMIT));
     if let Some((limit, default)) = limits.filter(|(limit, default)| limit < default) {
@@ -69,7 +86,8 @@ fn nvlinks(checkup: &mut Checkup) {
     let links = checkup.run.value(health::NVLINKS_UP).zip(checkup.run.value(health::NVLINKS_DOWN));
     match links.filter(|&(_, down)| down > 0.0) {
         Some((0.0, _)) => {
-            let message = "No NVLink is up. That is right only for a card with no bridge or switch, or under MIG.";
+            let message =
+                "No NVLink is up. That is right only for a card with no bridge or switch, or under MIG.";
             checkup.remark("note", health::NVLINKS_UP, message.into());
         }
         Some((up, down)) => checkup.find(

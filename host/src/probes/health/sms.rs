@@ -53,12 +53,17 @@ pub fn test(checkup: &mut Checkup, gpu: &Gpu) -> Result<()> {
         }
         record_times(times, run)
     };
-    let timed = steadily(gpu, run, measure, |run| run.value(health::SMS_LAG).is_some_and(|lag| lag > MOST_LAG));
+    let timed =
+        steadily(gpu, run, measure, |run| run.value(health::SMS_LAG).is_some_and(|lag| lag > MOST_LAG));
     if !met.is_empty() {
         run.record(health::SMS_TESTED, Answer::exact(met.len() as u64));
         run.record(health::SMS_WRONG, wrong_sms.count());
         if let missed @ 1.. = (gpu.info().sms as usize).saturating_sub(met.len()) {
-            checkup.remark("not_checked", health::SMS_TESTED, format!("{missed} of the SMs ran none of our blocks."));
+            checkup.remark(
+                "not_checked",
+                health::SMS_TESTED,
+                format!("{missed} of the SMs ran none of our blocks."),
+            );
         }
     }
     timed?;
@@ -71,7 +76,8 @@ fn record_times(mut times: BTreeMap<u32, [f64; 3]>, run: &mut Run) -> Result<()>
     doubt_unless!(times.len() > 2, "too few SMs were timed to tell which is slow");
     let rows = times.iter().map(|(&sm, &[integer, single, double])| [sm.into(), integer, single, double]);
     let [integer, single, double] = NAMES.map(|name| (name, Unit::Nanoseconds));
-    let series = Series::new("A round of arithmetic on each SM", [("sm", Unit::None), integer, single, double], rows);
+    let series =
+        Series::new("A round of arithmetic on each SM", [("sm", Unit::None), integer, single, double], rows);
     let most = NAMES.iter().flat_map(|name| lags(&series, name)).map(|(_, lag)| lag).fold(0.0, f64::max);
     run.record(health::SMS_LAG, Answer::measured(most).from_series(SERIES));
     run.add_series(SERIES, series.in_background());
@@ -90,8 +96,16 @@ fn name_the_slow(checkup: &mut Checkup) {
         let slow = lags(&checkup.run.series[SERIES], name).filter(|&(_, lag)| lag > MOST_LAG);
         let (sms, lags): (Vec<u32>, Vec<f64>) = slow.unzip();
         if let Some(most) = lags.into_iter().reduce(f64::max) {
-            let message = format!("{} took up to {most:.0}% longer than the median over {name} arithmetic.", named(&sms));
-            checkup.find("slow_sm", health::SMS_LAG, message, "If a second run names the same, replace the card.");
+            let message = format!(
+                "{} took up to {most:.0}% longer than the median over {name} arithmetic.",
+                named(&sms)
+            );
+            checkup.find(
+                "slow_sm",
+                health::SMS_LAG,
+                message,
+                "If a second run names the same, replace the card.",
+            );
         }
     }
 }
@@ -110,5 +124,9 @@ pub fn name_the_wrong(checkup: &mut Checkup) {
 /// Such as "SM 7" or "SMs 7, 8".
 fn named(sms: &[u32]) -> String {
     let ids = Vec::from_iter(sms.iter().map(u32::to_string));
-    format!("SM{} {}", if sms.len() == 1 { "" } else { "s" }, some_of(&Vec::from_iter(ids.iter().map(String::as_str))))
+    format!(
+        "SM{} {}",
+        if sms.len() == 1 { "" } else { "s" },
+        some_of(&Vec::from_iter(ids.iter().map(String::as_str)))
+    )
 }
