@@ -43,9 +43,10 @@ fn hashed_models_give_their_ways_policies_sides_and_tlbs() {
         "tlb.l2.reach",
     ];
     let one = |seed| {
-        let spec = Spec::parse(&format!("card_limits = true\n{}", random::file(Kind::Hashed, seed))).unwrap();
+        let file = format!("card_limits = true\n{}", random::file(Kind::Hashed, seed));
+        let spec = Spec::parse(&file).unwrap();
         let (run, truths) = (mapped(&spec, &["l1", "l2", "tlb"]), [declared(&spec), implied(&spec)].concat());
-        assert_eq!(faults(&spec, &run), [""; 0], "{spec:?}");
+        assert_eq!(faults(&spec, &run), [""; 0], "{file}");
         FACTS.map(|id| {
             let truth = truths.iter().find(|(other, _)| other == id).map(|(_, truth)| *truth);
             let is_exact = run.value(id) == Some(truth.filter(|truth| !truth.is_nan())?);
@@ -96,6 +97,18 @@ fn harsh_models_are_never_wrong_and_mostly_measured() {
 #[test]
 fn harsh_models_are_never_wrong_within_the_limits_of_a_card() {
     assert!(measured_share(Kind::Harsh, true, 50) >= 0.6);
+}
+
+/// Each of these defeats one of the checks if that is left out.
+#[test]
+fn awkward_seeds_give_nothing_wrong() {
+    let harsh = [8, 129, 238, 335].map(|seed| (Kind::Harsh, seed));
+    let hostile = [3, 29, 108, 115, 141, 148, 177, 258, 295, 352].map(|seed| (Kind::Hostile, seed));
+    [&harsh[..], &hostile, &[(Kind::Hashed, 208)]].concat().into_par_iter().for_each(|(kind, seed)| {
+        let spec =
+            Spec { card_limits: kind == Kind::Hashed, ..Spec::parse(&random::file(kind, seed)).unwrap() };
+        assert_eq!(faults(&spec, &mapped(&spec, &[])), [""; 0], "{kind:?} {seed}");
+    });
 }
 
 #[test]

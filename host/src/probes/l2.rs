@@ -58,6 +58,7 @@ pub fn probe(scope: &mut Scope) -> Result<()> {
     atomic.record_hits(scope.run);
     let whole = whole(scope, &atomic, &seen, outline);
     let partitions = partitions(&atomics, &seen.edge, &whole);
+    seen.edge = seen.edge.and_then(|edge| one_partition(scope, edge, &whole, &partitions));
     if whole.is_ok() {
         seen.line = seen.line.or(seen.likely_line.clone());
     }
@@ -116,7 +117,8 @@ fn mean(latencies: &[f64]) -> Option<f64> {
 /// find more than that holds. An atomic stays at the address's home.
 fn whole(scope: &mut Scope, atomic: &Level, seen: &Geometry, outline: Outline) -> Result<Edge> {
     let rough = outline.rough?.ok_or_else(|| atomic.beyond_reach(scope))?;
-    atomic.census(scope, seen.line.clone().or(seen.likely_line.clone()).or(outline.fetch)?, rough)
+    let fetch = outline.fetch?;
+    atomic.census(scope, seen.line.clone().or(seen.likely_line.clone()).unwrap_or(fetch), fetch, rough)
 }
 
 /// The SMs that have the same near addresses. One group alone is believed only if loads find all of L2,
@@ -132,6 +134,31 @@ fn partitions(atomics: &BySm, per_sm: &Result<Edge>, whole: &Result<Edge>) -> Re
         doubt_unless!(ratio < MOST_RATIO, "an SM's loads find only a part of L2, but no address is far");
     }
     Ok(groups)
+}
+
+/// Checks that what one SM's loads keep can be one partition of L2.
+fn one_partition(
+    scope: &Scope,
+    per_sm: Edge,
+    whole: &Result<Edge>,
+    partitions: &Result<Groups>,
+) -> Result<Edge> {
+    // How far the whole may be from a multiple of it, as a share of the whole.
+    const UNEVEN: f64 = 0.15;
+    // An L2 that has lost half of itself is still measured.
+    const LEAST_OF_DRIVERS: f64 = 0.4;
+    const MOST_PARTITIONS: usize = 8;
+    let ratio = whole.as_ref().map_or(1.0, |whole| whole.size as f64 / per_sm.size as f64);
+    doubt_unless!(
+        partitions.is_ok() || (ratio.round() / ratio - 1.0).abs() < UNEVEN,
+        "loads keep no whole share of L2, so far hits may have passed for near ones"
+    );
+    let together = per_sm.size * partitions.as_ref().map_or(MOST_PARTITIONS, Vec::len) as u64;
+    doubt_unless!(
+        scope.backend.limits().l2.is_none_or(|drivers| together as f64 >= LEAST_OF_DRIVERS * drivers as f64),
+        "misses start far below the driver's size of L2, as when a chain meets few of its sets"
+    );
+    Ok(per_sm)
 }
 
 /// The best figure for the whole of L2. Where one partition is known to the line, so are they all.

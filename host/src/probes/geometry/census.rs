@@ -48,11 +48,11 @@ struct Census<'a> {
 }
 
 impl Level {
-    /// Estimates a size that is no less than two thirds of `rough`. The stride is at most a line.
-    pub fn census(&self, scope: &mut Scope, stride: u64, rough: u64) -> Result<Edge> {
+    /// Estimates a size that is no less than two thirds of `rough`. The stride is the line, or else the fetch.
+    pub fn census(&self, scope: &mut Scope, stride: u64, fetch: u64, rough: u64) -> Result<Edge> {
         let loads = (rough / stride / WALK_SHARE).clamp(1, SAMPLED.into()) as u32;
         let mut census = Census { level: self, stride, loads, walks: 0, rows: Vec::new() };
-        let edge = census.size(scope, rough);
+        let edge = census.size(scope, fetch, rough);
         let columns = [("footprint", Unit::Bytes), ("kept", Unit::Bytes), ("error", Unit::Bytes)];
         self.plot(scope, "census", "what stays of a chain that overfills it", columns, census.rows);
         edge
@@ -60,7 +60,7 @@ impl Level {
 }
 
 impl Census<'_> {
-    fn size(&mut self, scope: &mut Scope, rough: u64) -> Result<Edge> {
+    fn size(&mut self, scope: &mut Scope, fetch: u64, rough: u64) -> Result<Edge> {
         let mut footprint = rough as f64 * EVEN[0];
         let judge = self.judge(scope, rough)?;
         let first_guess = loop {
@@ -97,6 +97,13 @@ impl Census<'_> {
             (check - size).abs() < agreement && size < OVERFILLED * footprints[0],
             "what it keeps depends on how much it is offered"
         );
+
+        if fetch < self.stride {
+            // Were the line half of the stride, twice the links would need twice the room.
+            let mut dense = Census { stride: self.stride / 2, rows: Vec::new(), ..*self };
+            let (kept, _) = dense.kept(scope, &judge, footprints[0], 1)?;
+            doubt_unless!(kept > 0.75 * size, "it keeps less of a denser chain, so its line is in doubt");
+        }
 
         let unexplained = self.slowed_without_missing(scope, &judge, footprints[0])?;
         doubt_unless!(unexplained < AGREEMENT * size, "misses of a TLB look like its own");

@@ -99,7 +99,7 @@ impl Level {
                     self.threshold.repeats == 1,
                     "the next level is too nearly as fast to tell them apart"
                 );
-                let census = self.census(scope, line, rough)?;
+                let census = self.census(scope, line, fetch, rough)?;
                 // Where L2's sides share out the sets, some can overflow while others have room. So a trace
                 // proves only the least that it holds.
                 Ok((

@@ -9,7 +9,7 @@ use super::Scope;
 use crate::analysis::reuse::{self, Tally};
 use crate::catalogue::{CacheFacts, Declaration, constant, l1, l2};
 use crate::error::doubt_unless;
-use crate::experiment::{List, Load, Region};
+use crate::experiment::{Flood, List, Load, Region};
 use crate::report::{Answer, Series, Unit};
 use crate::{Error, Result};
 
@@ -26,6 +26,16 @@ fn through_l1(scope: &mut Scope, facts: &CacheFacts, load: Load) -> Result<Subje
     // Not from `l1.miss_penalty`, which another program's copies leave unknown.
     let step = super::l2::level(scope)?.hits.latency.mean - scope.known(l1::LATENCY)?;
     Subject::new(scope, Region::Pool, load, scope.size_and_line(facts).ok())?.before_next_level(step)
+}
+
+/// L2, as atomics see it. Its size and its line only bound the search, so it can do without them.
+fn by_atomics(scope: &mut Scope) -> Result<Subject> {
+    let size = scope.known_size(l2::SIZE).or_else(|doubt| scope.backend.limits().l2.ok_or(doubt))?;
+    let line = scope.known_size(l2::LINE);
+    let stride = line.clone().or_else(|_| scope.known_size(l2::FETCH))?;
+    let mut cache = Subject::new(scope, Region::Pool, Load::Atomic, line.ok().map(|line| (size, line)))?;
+    cache.flood = Some(Flood { lines: 2 * size / stride, stride });
+    Ok(cache)
 }
 
 fn constant_l1(scope: &mut Scope) -> Result<Subject> {
@@ -54,9 +64,7 @@ pub fn of_paths(scope: &mut Scope) -> Result<()> {
 
 /// Records L2's ways and policy. It uses atomics, which keep a line in one partition.
 pub fn of_l2(scope: &mut Scope) -> Result<()> {
-    let size = scope.known_size(l2::SIZE).or_else(|doubt| scope.backend.limits().l2.ok_or(doubt));
-    let shape = size.and_then(|size| Ok((size, scope.known_size(l2::LINE)?)));
-    let cache = shape.and_then(|shape| Subject::new(scope, Region::Pool, Load::Atomic, Some(shape)));
+    let cache = by_atomics(scope);
     record(scope, l2::CACHE, Some(l2::IS_LRU), cache, Hints::new());
     Ok(())
 }

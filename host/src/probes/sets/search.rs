@@ -59,12 +59,16 @@ pub struct Search {
 /// A line, and others that evict it.
 struct Crowd {
     target: u64,
-    /// The others, or `None` for the lines of a flood.
-    listed: Option<Vec<u64>>,
+    others: Others,
     /// How many of the first of them are still in use.
     count: u64,
     /// Those that were found to be needed.
     kept: Vec<u64>,
+}
+
+enum Others {
+    Listed(Vec<u64>),
+    Flooded { stride: u64 },
 }
 
 impl Search {
@@ -74,7 +78,10 @@ impl Search {
 
     /// Finds a group, in a set that it picks at random. After a failure, it looks harder.
     pub fn find(&mut self, scope: &mut Scope) -> Result<Group> {
-        let mut crowd = if self.cache.is_l2() { self.flooded(scope)? } else { self.listed(scope)? };
+        let mut crowd = match self.cache.flood {
+            Some(flood) => self.flooded(scope, flood)?,
+            None => self.listed(scope)?,
+        };
         let mut false_steps = 0;
         while crowd.count > 0 && crowd.kept.len() < MOST_GATHERED && false_steps <= crowd.kept.len() / 2 + 1 {
             if !self.keep_one_more(scope, &mut crowd)? {
@@ -153,7 +160,7 @@ impl Search {
                 return Ok(Crowd {
                     target,
                     count: lines.len() as u64,
-                    listed: Some(lines),
+                    others: Others::Listed(lines),
                     kept: Vec::new(),
                 });
             }
@@ -162,18 +169,18 @@ impl Search {
         }
     }
 
-    /// Takes a line beyond a flood of twice the cache's size, and learns what its misses cost.
-    fn flooded(&mut self, scope: &mut Scope) -> Result<Crowd> {
+    /// Takes a line beyond the flood, and learns what its misses cost.
+    fn flooded(&mut self, scope: &mut Scope, Flood { lines: count, stride }: Flood) -> Result<Crowd> {
         const LAPS: u32 = 9;
         /// The margin becomes this share of a miss, which leaves a TLB's cheaper misses under it.
         const SHARE_OF_MISS: f64 = 1.0 / 3.0;
-        let lines = self.cache.lines.ok_or_else(|| Error::Inconclusive("a flood needs L2's size".into()))?;
-        let (count, pool_lines) = (2 * lines, scope.backend.limits().pool() / self.cache.line);
-        if count + 2 > pool_lines {
+        let line = self.cache.line;
+        let beyond = (count * stride).div_ceil(line) + 1..scope.backend.limits().pool() / line;
+        if beyond.is_empty() {
             return Err(Error::Unsupported("too little memory is free to flood L2".into()));
         }
-        let target = self.cache.random.random_range(count..pool_lines) * self.cache.line;
-        let crowd = Crowd { target, listed: None, count, kept: Vec::new() };
+        let target = self.cache.random.random_range(beyond) * line;
+        let crowd = Crowd { target, others: Others::Flooded { stride }, count, kept: Vec::new() };
         let mut misses = self.trials(scope, &crowd, &[count], LAPS)?.swap_remove(0).split_off(1);
         misses.retain(|&delay| delay > self.cache.least_margin);
         doubt_unless!(misses.len() > 2, "a flood of twice its size does not evict a line");
@@ -189,9 +196,11 @@ impl Search {
         if self.stays(scope, crowd, &[last, last + 1])? != [true, false] {
             return Ok(false);
         }
-        crowd
-            .kept
-            .insert(0, crowd.listed.as_ref().map_or(last * self.cache.line, |lines| lines[last as usize]));
+        let needed = match &crowd.others {
+            Others::Listed(lines) => lines[last as usize],
+            Others::Flooded { stride } => last * stride,
+        };
+        crowd.kept.insert(0, needed);
         crowd.count = last;
         Ok(true)
     }
@@ -216,10 +225,13 @@ impl Search {
         // Reading the line beside the target first brings their page into the TLBs.
         let timed = vec![self.cache.beside(crowd.target), crowd.target];
         let base = List { timed, touched: crowd.kept.clone(), laps, ..self.cache.base.clone() };
-        let stride = self.cache.line;
-        let list = |&count: &u64| match &crowd.listed {
-            Some(lines) => List { touched: [&lines[..count as usize], &crowd.kept].concat(), ..base.clone() },
-            None => List { flood: Some(Flood { lines: count, stride }), ..base.clone() },
+        let list = |&count: &u64| match &crowd.others {
+            Others::Listed(lines) => {
+                List { touched: [&lines[..count as usize], &crowd.kept].concat(), ..base.clone() }
+            }
+            &Others::Flooded { stride } => {
+                List { flood: Some(Flood { lines: count, stride }), ..base.clone() }
+            }
         };
         let of_target = |delays: Vec<f64>| delays.into_iter().skip(1).step_by(2).collect();
         Ok(self.cache.delays(scope, counts.iter().map(list))?.into_iter().map(of_target).collect())

@@ -9,7 +9,7 @@ use rand_pcg::Pcg64Mcg;
 use crate::Result;
 use crate::analysis::{Hits, Laps};
 use crate::error::doubt_unless;
-use crate::experiment::{List, Load, Region};
+use crate::experiment::{Flood, List, Load, Region};
 use crate::probes::Scope;
 
 /// Orders in a quick test, which nearly any lines that fit pass.
@@ -47,6 +47,8 @@ pub struct Subject {
     pub least_margin: f64,
     /// The SMs that can test at once without disturbing each other. The first is the base's.
     pub sms: Vec<u32>,
+    /// For L2, a flood of twice its size. Its lines are too many for a list.
+    pub flood: Option<Flood>,
     pub random: Pcg64Mcg,
     /// The time of a hit in a cache of the SM.
     hit: f64,
@@ -73,6 +75,7 @@ impl Subject {
             margin,
             least_margin: margin,
             sms,
+            flood: None,
             random: Pcg64Mcg::seed_from_u64(0),
             hit,
             hits_in_l2: HashMap::new(),
@@ -89,7 +92,7 @@ impl Subject {
         Ok(self)
     }
 
-    /// Whether it is L2. Its lines are too many for a list, and some are nearer than others.
+    /// Whether it is L2, where some lines are nearer than others.
     pub fn is_l2(&self) -> bool {
         self.base.load == Load::Atomic
     }
