@@ -1,6 +1,6 @@
 #!/bin/bash
-# Maps every GPU of a Slurm allocation, measures the links between each node's GPUs, and then names the
-# outliers. The job fails if there is one.
+# Maps every GPU of a Slurm allocation, tests each node's health and the links between its GPUs, and then
+# names the faulty cards and the outliers. The job fails if there is one.
 #
 #   sbatch --nodes=4 --ntasks=32 warpscope.sbatch [the map's options, such as --check h100 or --expect-gpus 8]
 #
@@ -28,15 +28,16 @@ fi
 mkdir -p "$REPORTS"
 
 # Sorts the options. A GPU that hangs must leave time for the comparison, so there is always a time limit.
-map=() tolerance=() gpus=() timeout=(--timeout 3m)
+map=() load=() tolerance=() gpus=() timeout=(--timeout 3m)
 while (($#)); do
     case $1 in
-        --tolerance | --expect-gpus | --timeout) set -- "$1=${2:-}" "${@:3}" ;;
+        --tolerance | --expect-gpus | --timeout | --for) set -- "$1=${2:-}" "${@:3}" ;;
     esac
     case $1 in
         --tolerance=*) tolerance=("$1") ;;
         --expect-gpus=*) gpus=("$1") ;;
         --timeout=*) timeout=("$1") ;;
+        --for=*) load=("$1") ;;
         *) map+=("$1") ;;
     esac
     shift
@@ -62,11 +63,14 @@ while read -r size node; do
     nodes[$size]+=" $node"
 done < <(srun --gpus-per-task=1 printenv SLURMD_NODENAME | sort | uniq -c)
 for size in "${!nodes[@]}"; do
-    ((size > 1)) || continue
     read -ra list <<<"${nodes[$size]}"
+    each_node=(--nodelist="$(IFS=, && echo "${list[*]}")" --nodes="${#list[@]}" --ntasks="${#list[@]}"
+        --ntasks-per-node=1 --gpus-per-task="$size")
+    step "${each_node[@]}" --output="$REPORTS/%N-health.txt" \
+        "$WARPSCOPE" health --device all --json "$REPORTS/{host}-health.json" "${timeout[@]}" "${load[@]}"
+    ((size > 1)) || continue
     # The local copy gives a figure even to GPUs that have no peer access.
-    step --nodelist="$(IFS=, && echo "${list[*]}")" --nodes="${#list[@]}" --ntasks="${#list[@]}" --ntasks-per-node=1 \
-        --gpus-per-task="$size" --output="$REPORTS/%N-links.txt" \
+    step "${each_node[@]}" --output="$REPORTS/%N-links.txt" \
         "$WARPSCOPE" copy --device all --json "$REPORTS/{host}-links.json" "${timeout[@]}" \
         --tests device_local_copy,device_to_device_memcpy_read_ce,device_to_device_memcpy_write_ce
 done

@@ -6,6 +6,7 @@ use rayon::prelude::*;
 use warpscope::catalogue;
 use warpscope::report::{Report, references};
 
+use crate::health::{HEALTH, SOUND};
 use crate::report;
 
 const RATES: (&str, &str) = ("STAND_IN_RATES", "50,100");
@@ -29,6 +30,8 @@ const RUNS: &[(&str, &[(&str, &str)])] = &[
     ("devices", &[]),
     ("devices", &[("STAND_IN_FAIL", "cuModuleLoadDataEx,2")]),
     ("devices --timeout 0.1", &[("STAND_IN_HANG", "cuInit,1")]),
+    (HEALTH, SOUND),
+    (HEALTH, &[("STAND_IN_CAPABILITY", "7")]),
     ("bandwidth --samples 1", &[RATES]),
     ("bandwidth --samples 1", &[RATES, COPIER]),
     ("copy --device all -b 1 -i 1 --copies 1", &[]),

@@ -8,6 +8,7 @@ mod common;
 mod conditions;
 mod declared;
 mod errors;
+mod health;
 mod nvbandwidth;
 mod operators;
 mod own_kernels;

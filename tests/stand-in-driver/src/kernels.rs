@@ -1,6 +1,7 @@
 //! Just enough of the kernels for the host to get past its first checks. All others do nothing.
 
 mod fetches;
+mod health;
 mod waits;
 
 use std::ffi::c_void;
@@ -12,7 +13,7 @@ use kernels_gpu::harness::{GATE, GateParams, SURVEY, SURVEY_CLUSTERS, Span, Surv
 use kernels_gpu::listen::{LISTEN, LinkWatch, ListenParams};
 use kernels_gpu::waits::CLUSTER_BARRIER;
 
-use super::{bandwidth, clock, is, numbers, sms};
+use super::{bandwidth, clock, is, links, numbers, sms};
 
 /// The cycles of every load.
 const LATENCY: u32 = 50;
@@ -67,16 +68,20 @@ pub unsafe fn run(name: &str, blocks: u32, threads: u32, params: *const c_void) 
             let ListenParams { heard, stay } = *params.cast();
             (*at(heard, 0)).ended = 1;
             watch_link(&mut (*at(heard, 0)).link, stay);
-        } else if name == chase::CHASE_CA.name {
+        } else if name == chase::CHASE_CA.name || (name == chase::CHASE_CV.name && links::are_on()) {
             let ChaseParams { slots, slot_count, counters, .. } = *params.cast();
             for sm in sms().into_iter().filter(|sm| sm * JOBS_PER_SM < slot_count) {
-                chase(&mut *at(slots, sm * JOBS_PER_SM), span(sm, 1));
+                chase(
+                    &mut *at(slots, sm * JOBS_PER_SM),
+                    span(sm, if name == chase::CHASE_CV.name { 1_000_000 } else { 1 }),
+                );
             }
             watch_link(&mut (*at(counters, 0)).link, 1_000_000);
         } else if name.starts_with("wait") {
             waits::run(name, blocks, params);
         } else {
-            let time = bandwidth::run(name, blocks, threads, params);
+            let time =
+                bandwidth::run(name, blocks, threads, params).or_else(|| health::run(name, blocks, params));
             clock::work(time.or_else(|| fetches::run(name, blocks, threads, params)).unwrap_or(1000.0));
         }
     }

@@ -26,6 +26,11 @@ fn owner(address: u64) -> u32 {
     OWNERS.lock().unwrap().get(&address).copied().unwrap_or(HOST)
 }
 
+/// Whether the kernels that only links use work.
+pub fn are_on() -> bool {
+    std::env::var_os("STAND_IN_LINKS").is_some()
+}
+
 /// The GB/s of a copy. A `telling` rate has four digits: 1, the mover, the source and the target.
 pub fn rate(source: u64, target: u64) -> f64 {
     if is("STAND_IN_LINKS", "telling") {
@@ -40,7 +45,7 @@ pub fn rate(source: u64, target: u64) -> f64 {
 /// # Safety
 /// `params` points to that kernel's parameters, whose addresses are the host's.
 pub unsafe fn run(name: &str, threads: u32, params: *const c_void) -> bool {
-    if std::env::var_os("STAND_IN_LINKS").is_none() {
+    if !are_on() {
         return false;
     }
     // SAFETY: the caller vouches for the parameters.

@@ -37,7 +37,9 @@ calls! {
         if room < *count { return INSUFFICIENT_SIZE }
         (0..*count).for_each(|process| *processes.add(process as usize) = [process.into(), 0, 0])
     }
-    nvmlDeviceGetCurrentClocksThrottleReasons: (device: u64, reasons: *mut u64) { *reasons = *[0x41, 0x04].get(device as usize).unwrap_or(&0) }
+    nvmlDeviceGetCurrentClocksThrottleReasons: (device: u64, reasons: *mut u64) {
+        *reasons = numbers("STAND_IN_THROTTLE", ["65", "4"].get(device as usize).unwrap_or(&"0"))[0].into()
+    }
     nvmlSystemGetDriverVersion: (text: *mut [u8; 7]) { *text = *b"580.01\0" }
     nvmlDeviceGetVbiosVersion: (_device: u64, text: *mut [u8; 6]) { *text = *b"96.00\0" }
     nvmlDeviceGetCurrPcieLinkGeneration: (_device: u64, generation: *mut u32) { *generation = numbers("STAND_IN_PCIE", "5,16")[0] }
