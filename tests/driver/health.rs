@@ -7,9 +7,13 @@ use crate::{command, report};
 
 type Variables<'a> = &'a [(&'a str, &'a str)];
 
-/// DRAM at 94% of its pins, and PCIe 5 at its usual rate.
-pub const SOUND: Variables =
-    &[("STAND_IN_RATES", "60,100"), ("STAND_IN_LINKS", "55"), ("STAND_IN_THROTTLE", "0")];
+/// DRAM at 94% of its pins, and PCIe 5 at its usual rate. The memory is just enough for the copies.
+pub const SOUND: Variables = &[
+    ("STAND_IN_RATES", "60,100"),
+    ("STAND_IN_LINKS", "55"),
+    ("STAND_IN_THROTTLE", "0"),
+    ("STAND_IN_MEMORY", "80,80"),
+];
 /// Two rounds of load, which is the least.
 pub const HEALTH: &str = "health --for 1ns";
 
@@ -55,8 +59,8 @@ fn a_sound_card_passes_with_everything_checked() {
     assert_eq!(*check(&run), Check::default());
     let values =
         ["memory.tested", "sms.tested", "load.lowest_clock", "load.highest_temperature", "power.limit"];
-    // Nine tenths of 256 MiB, less a page.
-    assert_eq!(values.map(|id| run.value(id).unwrap()), [f64::from(228 << 20), 4.0, 1000.0, 61.0, 700.0]);
+    // Nine tenths of 80 MiB, less a page.
+    assert_eq!(values.map(|id| run.value(id).unwrap()), [f64::from(70 << 20), 4.0, 1000.0, 61.0, 700.0]);
     assert_fails(&mut command("health --device model", &[]), 2, "needs a GPU");
     assert_fails(&mut command("health --ptx sm_90", &[]), 2, "too new");
 }
@@ -64,14 +68,17 @@ fn a_sound_card_passes_with_everything_checked() {
 #[test]
 fn the_load_lasts_as_long_as_it_is_asked_to() {
     let (code, report) = report("health --for 3s", SOUND);
-    assert!(code == Some(0) && report.runs[0].timings["health.memory"] >= 3.0, "{report:?}");
+    let run = &report.runs[0];
+    // The stand-in grows a degree hotter with each round.
+    let has_more_rounds = run.value("load.highest_temperature") > Some(61.0);
+    assert!(code == Some(0) && has_more_rounds && run.timings["health.memory"] >= 3.0, "{run:?}");
 }
 
 #[test]
 fn a_stuck_bit_shows_in_a_pattern_or_in_its_inverse() {
     assert_finds(
         &[("STAND_IN_STUCK_BIT", "4105")],
-        "memory_errors: 3 reads of memory were wrong in 6 passes. The first addresses in the tested 228 MiB: 0x1008 (bits 0x100).",
+        "memory_errors: 3 reads of memory were wrong in 6 passes. The first addresses in the tested 70 MiB: 0x1008 (bits 0x100).",
     );
 }
 
@@ -147,7 +154,7 @@ fn the_verdict_says_what_was_not_checked() {
     for words in ["ecc.uncorrected", "rows.failed", "xid.events", "host link was not judged", "Throttling"] {
         assert!(without_nvml.contains(words), "{without_nvml}");
     }
-    assert!(remarks(&[("STAND_IN_USED", "4096")]).contains("Another program is on the GPU, so only"));
+    assert!(remarks(&[("STAND_IN_MEMORY", "80,4096")]).contains("Another program is on the GPU, so only"));
 }
 
 #[test]

@@ -7,7 +7,7 @@ use crate::gpu::Gpu;
 use crate::interrupt::{in_journal, inherited};
 use crate::probes::Progress;
 use crate::probes::health::{Checkup, Request, STEPS};
-use crate::report::Report;
+use crate::report::{Report, Run, Status};
 use crate::{Error, Result};
 
 impl Target {
@@ -50,6 +50,10 @@ impl Target {
         };
         let runs =
             side_by_side(checkups.into_iter().zip(gpus).zip(infos.iter().map(|info| info.index)), finish);
+        let has_results = |run: &Run| run.facts.values().any(|fact| fact.status == Status::Measured);
+        if crate::is_interrupted() && !runs.iter().any(has_results) {
+            return Err(Error::Interrupted);
+        }
         Ok(asked("health")(Report::new(runs)))
     }
 }

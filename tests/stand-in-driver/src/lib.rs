@@ -18,7 +18,7 @@
 //! | `STAND_IN_RECORDS` | NVML's records of health, as in `uncorrected=1 xid=79`. records.rs has the names |
 //! | `STAND_IN_STUCK_BIT` | The byte of GPU 0's tested memory whose lowest bit is always 1 |
 //! | `STAND_IN_WRONG_SM`, `STAND_IN_SLOW_SM` | An SM of GPU 0, the number of a kind of arithmetic, and for a slow one the percent |
-//! | `STAND_IN_USED` | The MiB that other programs hold, beside the 256 that are free |
+//! | `STAND_IN_MEMORY` | The MiB that are free and those that there are, in place of 256 and 256 |
 //! | `STAND_IN_KIND` | `slice`, `unnamed-slice`, `confidential`, `integrated` or `profiled` |
 //! | `STAND_IN_CLUSTER` | The most blocks in a cluster |
 //! | `STAND_IN_FAIL` | `cuInit,1` fails the first call of `cuInit`, and every later one |
@@ -125,7 +125,10 @@ calls! {
         *value = known
     }
     cuDeviceTotalMem_v2: (bytes: *mut usize) { *bytes = MEMORY }
-    cuMemGetInfo_v2: (free: *mut usize, total: *mut usize) { (*free, *total) = (MEMORY, MEMORY + ((numbers("STAND_IN_USED", "0")[0] as usize) << 20)) }
+    cuMemGetInfo_v2: (free: *mut usize, total: *mut usize) {
+        let mebibytes = numbers("STAND_IN_MEMORY", "256,256");
+        [*free, *total] = [0, 1].map(|which| (mebibytes[which] as usize) << 20)
+    }
 
     // A context's handle is one more than its GPU's number.
     cuDevicePrimaryCtxRetain: (handle: *mut u64, device: u32) { *handle = u64::from(device) + 1 }
