@@ -62,24 +62,24 @@ fn keys_of_a_later_version_are_passed_over_at_every_depth() {
 
 #[test]
 fn a_unit_of_a_later_version_is_shown_and_kept_but_never_judged() {
-    let drawing = |watts: u32, unit: &str| {
+    let using = |joules: u32, unit: &str| {
         with(
             healthy("a"),
-            &["facts", "power.draw"],
-            json!({"status": "measured", "value": watts, "unit": unit}),
+            &["facts", "energy.used"],
+            json!({"status": "measured", "value": joules, "unit": unit}),
         )
     };
     let folder = Folder::with(&[
-        ("low.json", &drawing(300, "W")),
-        ("high.json", &drawing(600, "W")),
-        ("other.json", &drawing(300, "mW")),
-        ("escape.json", &drawing(300, "\u{1b}[2J")),
+        ("low.json", &using(300, "J")),
+        ("high.json", &using(600, "J")),
+        ("other.json", &using(300, "mJ")),
+        ("escape.json", &using(300, "\u{1b}[2J")),
     ]);
-    folder.says("report low.json --full", 0, &["300.0 W"]);
-    folder.says("report low.json --json -", 0, &[r#""value":300,"unit":"W""#]);
-    folder.says("report low.json --csv -", 0, &["power.draw,measured,300,W"]);
+    folder.says("report low.json --full", 0, &["300.0 J"]);
+    folder.says("report low.json --json -", 0, &[r#""value":300,"unit":"J""#]);
+    folder.says("report low.json --csv -", 0, &["energy.used,measured,300,J"]);
     let metrics = folder.run("report low.json --prometheus -", 0);
-    let samples = Vec::from_iter(metrics.lines().filter(|line| line.contains("power.draw")));
+    let samples = Vec::from_iter(metrics.lines().filter(|line| line.contains("energy.used")));
     assert!(matches!(samples[..], [only] if only.starts_with("warpscope_fact_status")), "{samples:?}");
     folder.says("report low.json --check high.json", 0, &["Check passed"]);
     folder.says("report high.json --check low.json", 0, &["Check passed"]);
