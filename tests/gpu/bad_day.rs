@@ -65,7 +65,7 @@ fn blames_a_program(run: &Run) -> bool {
 
 /// The facts that `quiet` has measured and `run` has not.
 fn lost<'a>(run: &Run, quiet: &'a Run) -> Vec<&'a str> {
-    let is_lost = |id: &&str| quiet.value(id).is_some() && run.value(id).is_none();
+    let is_lost = |id: &&str| quiet.facts[*id].status == Status::Measured && run.value(id).is_none();
     quiet.facts.keys().map(String::as_str).filter(is_lost).collect()
 }
 
@@ -297,7 +297,10 @@ fn with_little_memory_free_the_map_shrinks_or_skips() {
     }
     let run = map();
     assert_right(&run, quiet, 0.0);
-    let needs_memory = |id: &str| id.starts_with("dram.") && id.ends_with("bandwidth");
+    let needs_memory = |id: &str| {
+        let from_dram = ["dram.", "bulk.", "gather."].iter().any(|start| id.starts_with(start));
+        from_dram && (id.ends_with("bandwidth") || id == "dram.bytes_in_flight")
+    };
     assert!(
         !blames_a_program(&run) && lost(&run, quiet).into_iter().all(needs_memory),
         "{:?}",

@@ -66,6 +66,11 @@ fn the_map_gets_the_headline_facts_and_their_evidence_alone() {
     let mut run = report("map --only bandwidth,link").runs.remove(0);
     run.facts.shift_remove("device.clock");
     assert!(run.facts.keys().eq(HEADLINE.iter().chain(copy::HEADLINE).map(|fact| fact.id)));
-    assert!(run.facts.values().all(|fact| fact.status == Status::Measured), "{:?}", run.facts);
+    assert!(
+        run.facts.iter().all(|(id, fact)| fact.status
+            == if id.starts_with("pcie.") { Status::Queried } else { Status::Measured }),
+        "{:?}",
+        run.facts
+    );
     assert!(run.series.keys().eq(run.facts.values().filter_map(|fact| fact.series.as_ref())));
 }

@@ -14,6 +14,13 @@ fn against_healthy(run: &Value) -> Folder {
 }
 
 #[test]
+fn each_reference_passes_its_own_check_though_its_sides_differ() {
+    for name in ["h100", "h200"] {
+        Folder::with(&[]).run(&format!("report {name} --check"), 0);
+    }
+}
+
+#[test]
 fn cards_that_differ_as_healthy_ones_do_pass_either_way_round() {
     let factors = [
         ("const.l15.latency", 1.14),

@@ -25,7 +25,8 @@ const PAGE: Declaration = Declaration {
              is the least distance at which two loads need two entries.",
     advice: "Accesses within one aligned piece of this size share a translation. Sort or tile a gather by such pieces.",
     remedy: "A TLB shows only if a miss costs 4 cycles or more, and if it has at most 2,730 entries and 128 GiB of \
-             reach. Stop other programs, and run again. Where the driver cannot map one block at many addresses, the \
+             reach. One with sets needs a miss of over 32 cycles, and L2 must have 12 lines for each entry. Stop other \
+             programs, and run again. Where the driver cannot map one block at many addresses, the \
              reach must be at most 256 MiB, and a second TLB is skipped.",
     rule: Rule::SAME,
     ..kinds::MEASURED
@@ -64,7 +65,7 @@ facts! {
         meaning: "The mean time of a load that no cache serves, on an idle card. It includes the loads that meet a \
                   refresh, and those behind the far partition.",
         method: "L2 is emptied, and eight SMs in turn time first reads. It is the median of means of 64 loads.",
-        advice: "This is the least that a miss of L2 costs. Under load it is longer: see `warpscope bandwidth --only load`.",
+        advice: "This is what a miss of L2 costs on average. Under load it is longer: see `warpscope bandwidth --only load`.",
         // Healthy H200s give 650 to 681 cycles.
         rule: Rule::LOWER.allowing(5.0),
         touched_by_copies: true,

@@ -176,9 +176,17 @@ impl Card {
         let measured = self.entries.iter().filter(|entry| entry.label.status == Status::Measured).count();
         match self.gaps.iter().filter(|gap| gap.is_a_doubt()).count() {
             unknown if unknown > measured => {
-                Some(format!("{unknown} of the {} facts that were measured are unknown", unknown + measured))
+                Some(format!("{unknown} of the {} facts that were tried are unknown", unknown + measured))
             }
-            _ => self.entries.is_empty().then(|| "It has no values".into()),
+            _ if self.entries.is_empty() => Some("It has no values".into()),
+            // A slice or a simulation skips many facts, but not nearly all.
+            _ => (self.gaps.len() > 9 * self.entries.len()).then(|| {
+                format!(
+                    "Only {} of its {} facts have values",
+                    self.entries.len(),
+                    self.entries.len() + self.gaps.len()
+                )
+            }),
         }
     }
 

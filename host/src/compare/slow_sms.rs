@@ -2,6 +2,7 @@
 
 use super::entry::shared;
 use crate::analysis::median;
+use crate::catalogue::{self, topics};
 use crate::report::{Column, Run, Series, Unit};
 
 /// How many percent above its card's median an SM's latency may be, beyond the tolerance. Where an SM
@@ -32,7 +33,9 @@ impl SlowSm {
 /// Those of a run. The series `ID_by_sm` has the SMs' ids, and then their figures.
 pub fn find(run: &Run) -> Vec<SlowSm> {
     let by_sm = run.series.iter().filter_map(|(id, series)| Some((id.strip_suffix("_by_sm")?, series)));
-    by_sm.flat_map(|(fact, series)| in_series(fact, series)).collect()
+    // A TLB's misses can cost a whole side of a healthy chip 70% more than the other.
+    let is_even = |(fact, _): &(&str, _)| catalogue::find(fact).is_none_or(|fact| fact.topic != topics::TLB);
+    by_sm.filter(is_even).flat_map(|(fact, series)| in_series(fact, series)).collect()
 }
 
 fn in_series(fact: &str, series: &Series) -> Vec<SlowSm> {

@@ -64,8 +64,13 @@ impl Finding {
     pub fn in_words(&self) -> report::Finding {
         let new = report::Finding::new;
         let changed = |kind, fact: &str, run: &Reading, baseline: &Reading| {
-            new(kind, format!("{fact} is {run} against {baseline} ({:+.1}%)", run.change_from(baseline)))
-                .about(fact)
+            // A part of the design is the same or it is not, and a flag or a mask has no percentage.
+            let change = if matches!(self, Self::Different { .. }) {
+                String::new()
+            } else {
+                format!(" ({:+.1}%)", run.change_from(baseline))
+            };
+            new(kind, format!("{fact} is {run} against {baseline}{change}")).about(fact)
         };
         match self {
             Self::Partial => new("partial", text::PARTIAL.into()),

@@ -2,7 +2,7 @@
 
 use super::geometry::Level;
 use super::{SILENT, Scope, chase, l2, sides};
-use crate::analysis::{Stats, groups, median, typical};
+use crate::analysis::{Stats, groups, median, quantile, typical};
 use crate::catalogue;
 use crate::error::doubt_unless;
 use crate::experiment::{Experiment, Limits, Load, Warm};
@@ -91,10 +91,16 @@ pub fn sides(scope: &mut Scope) -> Result<()> {
             loads.extend(own);
         }
     }
+    // The rare loads that take several times as long would crowd the two modes into a few bins.
+    let longest = quantile(&loads.concat(), 0.99);
+    loads.iter_mut().for_each(|loads| loads.retain(|&cycles| cycles <= longest));
     let [near, far] = &loads;
     scope.run.add_series(
         MODES,
-        chase::histograms("DRAM: loads by latency, near and far", &[("near", near), ("far", far)]),
+        chase::histograms(
+            "DRAM: the fastest 99% of near and far loads, by latency",
+            &[("near loads", near), ("far loads", far)],
+        ),
     );
     for (&fact, medians) in SIDES.iter().zip(medians) {
         let answer = match Stats::of(&medians) {

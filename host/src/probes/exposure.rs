@@ -82,7 +82,7 @@ mod tests {
             let run = &mut report.runs[0];
             let facts = run.facts.len();
             assert!(withdraw(run, &Run::default()) && has_lost_results(run));
-            assert_eq!(run.facts.len(), facts + 1, "only the latency curve becomes a fact");
+            assert_eq!(run.facts.len(), facts + 2, "only the curves of latency and of gathers become facts");
             for id in [
                 "l2.size",
                 "l2.size_per_sm",

@@ -62,7 +62,7 @@ const PROBES: &[Probe] = &[
     Probe { group: "icache", needs: &[], run: icache::probe, facts: icache::FACTS },
     Probe { group: "const", needs: &["icache"], run: constant::caches::probe, facts: constant::caches::FACTS },
     Probe { group: "const", needs: &[], run: constant::sharing::probe, facts: &[catalogue::constant::L15_COUNT] },
-    Probe { group: "const", needs: &[], run: constant::ways::probe, facts: &[] },
+    Probe { group: "const", needs: &[], run: constant::ways::probe, facts: &[catalogue::constant::L15_WAYS] },
     Probe { group: "paths", needs: &["l1"], run: paths::read_only, facts: &[catalogue::l1::READ_ONLY_SIZE, catalogue::l1::READ_ONLY_LATENCY] },
     Probe { group: "paths", needs: &["l1"], run: paths::texture, facts: &[catalogue::l1::TEXTURE_SIZE, catalogue::l1::TEXTURE_LATENCY] },
     Probe { group: "paths", needs: &["l1", "const"], run: paths::identity, facts: paths::IDENTITIES },
@@ -70,7 +70,7 @@ const PROBES: &[Probe] = &[
     // These use lists of addresses. They come together, so that their memory is taken once.
     Probe { group: "const", needs: &[], run: sets::of_constant_l1, facts: &[catalogue::constant::L1_IS_LRU] },
     Probe { group: "l1", needs: &[], run: sets::of_l1, facts: &[catalogue::l1::IS_LRU] },
-    Probe { group: "paths", needs: &[], run: sets::of_paths, facts: &[] },
+    Probe { group: "paths", needs: &[], run: sets::of_paths, facts: &[catalogue::l1::READ_ONLY_WAYS, catalogue::l1::TEXTURE_WAYS] },
     Probe { group: "l2", needs: &[], run: sets::of_l2, facts: &[catalogue::l2::IS_LRU] },
     Probe { group: "l2", needs: &[], run: sides::probe, facts: &[catalogue::l2::SIDE_MASK] },
     Probe { group: "tlb", needs: &["l2"], run: tlb::probe, facts: tlb::FACTS },

@@ -36,7 +36,7 @@ impl<'a> Scope<'a> {
     /// The GPU, with all its memory, or the reason to skip a probe that needs one.
     pub fn gpu(&mut self) -> Result<&'a Gpu> {
         self.backend.release()?;
-        self.gpu.ok_or_else(|| Error::Unsupported("a model has only latencies".into()))
+        self.gpu.ok_or_else(|| Error::Unsupported("a model has only the latencies of loads".into()))
     }
 
     /// Times each load of `laps` laps round each chain. The chains may run at the same time.

@@ -109,7 +109,8 @@ impl Census<'_> {
         doubt_unless!(unexplained < AGREEMENT * size, "misses of a TLB look like its own");
         // Some sets may have room even so, and the larger footprint says how many at most.
         let most = if is_uneven { (check + check_error).max(size + error) } else { size + error };
-        let ways = Err(Error::Inconclusive("it has too many lines to watch one set overflow".into()));
+        let ways =
+            Err(Error::Inconclusive("it has too many lines to watch, and no eviction set was found".into()));
         let [size, low, high] =
             [size, size - error, most + unexplained].map(|bytes| bytes as u64 / self.stride * self.stride);
         Ok(Edge { size, low, high, ways, series: format!("{}.census", self.level.id) })

@@ -20,7 +20,7 @@ const FEW_SETS_LINES: u64 = 256;
 const FEW_WIDE_SETS_LINES: u64 = 1024;
 /// Times that a search starts again, from a footprint that overflowed and then turned out to fit.
 const RETRIES: usize = 8;
-const NOT_LRU: &str = "replacement is not LRU, so no one set shows";
+const NOT_LRU: &str = "misses past its size do not follow LRU's pattern, and no eviction set was found";
 
 /// Where a cache is full.
 #[derive(Clone, Debug)]

@@ -49,7 +49,7 @@ pub fn probe(scope: &mut Scope) -> Result<()> {
     let steps = || (0..PAGE).step_by(STEP as usize);
     let rows = steps().zip(scope.hits_at(&base, steps())?).map(|(offset, cycles)| [offset as f64, cycles]);
     let columns = [("offset", Unit::Bytes), ("latency", Unit::Cycles)];
-    let title = "L2: an atomic from one SM at each 4 KiB of a page, with the timer's cost";
+    let title = "L2's sides: one SM's atomic at each 4 KiB of a page, with the timer's cost";
     scope.run.add_series(PAGE_SERIES, Series::new(title, columns, rows));
     let mask =
         mask(scope, &base, partitions, (0..pages).flat_map(|page| random_words(page, words)).collect());

@@ -30,8 +30,8 @@ const MOST_LINKS: u64 = 4096;
 /// The fewest entries that a TLB can have and be seen.
 const FEWEST_LINKS: u64 = 4;
 const STRIDES: std::ops::RangeInclusive<u64> = 4 * KIB..=2 * GIB;
-/// Twice the largest page that any TLB is known to have.
-const LARGEST_PAGE: u64 = 64 * MIB;
+/// The largest page that any TLB is known to have.
+const LARGEST_PAGE: u64 = 32 * MIB;
 /// The least cost of a miss that can be told from noise, in cycles.
 const NOTICEABLE: f64 = 4.0;
 /// SMs that the cost of a miss is the median of.
@@ -110,14 +110,15 @@ pub fn probe(scope: &mut Scope) -> Result<()> {
                 }
                 // A wide stride may crowd the links into a few sets of some level, long before it is full.
                 None if stride > LARGEST_PAGE => {
-                    widest = LARGEST_PAGE;
+                    widest = (stride / 4).max(LARGEST_PAGE);
                     curve.pop();
                     continue;
                 }
                 None => {
                     let [_, reach, _] = facts_of(levels + 1);
-                    let doubt =
-                        format!("loads slow down at {links} pages, but not as one TLB would make them");
+                    let doubt = format!(
+                        "loads slow down at {links} pages, but with no clean step, and no count of entries holds"
+                    );
                     scope.run.record(reach, Fact::unknown(doubt));
                     break;
                 }
