@@ -23,7 +23,7 @@ const RUNS: &[(&str, &[(&str, &str)])] = &[
     ("chase --device model --footprint 4KiB --loads 100", &[]),
     ("chase --sweep 1KiB..4MiB --loads 100", &[COPIER]),
     ("--only tlb --device model:h100", &[]),
-    ("constant sharing --device model:../tests/model/cases/random-const-l1-in-noise.toml", &[]),
+    ("constant sharing --device model:../tests/model/cases/three-uneven-sets.toml", &[]),
     ("chase --device model:t4 --footprint 1KiB --loads 100000", &[]),
     ("constant latency --device model:t4 --preset l1 --step 512 --samples 200", &[]),
     ("transform --input ../tests/npy/empty.npy", &[]),

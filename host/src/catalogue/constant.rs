@@ -109,7 +109,12 @@ facts! {
         meaning: "The code that an SM's own instruction cache holds.",
         often_hidden: true,
     }
-    CODE_L1_MISS_COST = "icache.l1.miss_cost" like CODE_MISS { topic: CODE_L1, label: "The cost of missing the instruction L1" }
+    CODE_L1_MISS_COST = "icache.l1.miss_cost" like CODE_MISS {
+        topic: CODE_L1,
+        label: "The cost of missing the instruction L1",
+        // It is a difference of about one cycle. Healthy H100s give 0.96 to 1.12.
+        rule: Rule::over_sms(40.0).allowing(20.0),
+    }
     CODE_L15_SIZE = "icache.l15.size" like CODE_SIZE {
         topic: CODE_L15,
         label: "The instruction L1.5's size",
