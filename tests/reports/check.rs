@@ -104,7 +104,11 @@ fn every_latency_on_the_card_fails_when_it_is_16_percent_slower() {
         |fact: &&catalogue::Declaration| fact.unit == Unit::Cycles && fact.rule.better == Better::Lower;
     let ids: Vec<String> = catalogue::all().filter(on_the_card).flat_map(|fact| fact.ids()).collect();
     assert!(ids.len() >= 15, "{ids:?}");
-    for id in ids.iter().map(|id| id.replace("{N}", "2")) {
+    // This is no load's latency, but a rise of one cycle an instruction. Two healthy H100s give these.
+    const RISE: &str = "icache.l1.miss_cost";
+    pair(RISE, "cycles", [0.955, 1.122]).says(CHECK, 0, &["Check passed"]);
+    pair(RISE, "cycles", [0.955, 1.2]).says(CHECK, 1, &["worse"]);
+    for id in ids.iter().filter(|&id| id != RISE).map(|id| id.replace("{N}", "2")) {
         pair(&id, "cycles", [100.0, 116.0]).says(CHECK, 1, &[&format!("worse {id}")]);
     }
 }
