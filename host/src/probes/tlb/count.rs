@@ -23,16 +23,20 @@ const EVEN: (f64, f64) = (0.05, 4.0);
 /// The hits must be the pages that were read last, up to this share. That rules out random replacement,
 /// under which misses would evict entries before they are counted.
 const NEWEST_KEPT: f64 = 0.9;
-/// The chains fill at most an eighth of L2, which then seldom has this many of their links in a set.
-const FEWEST_WAYS: u64 = 4;
+/// With fewer ways of L2 than the first, links often evict each other, and with fewer than the second they
+/// sometimes do. Those misses would be counted too.
+const L2_WAYS: (u64, u64) = (3, 8);
 /// The most rows of the series.
 const ROWS: usize = 128;
+
+fn has_fewer_ways(scope: &Scope, ways: u64) -> bool {
+    scope.known_size(l2::WAYS).is_ok_and(|own| own < ways)
+}
 
 impl Ruler {
     /// The level that `links` at `stride` overflow, if its misses show in single loads.
     pub fn level_by_count(&self, scope: &mut Scope, stride: u64, links: u64) -> Result<Option<Tlb>> {
-        // In an L2 of so few ways, links would evict each other, and those misses would be counted too.
-        if scope.known_size(l2::WAYS).is_ok_and(|ways| ways < FEWEST_WAYS) {
+        if has_fewer_ways(scope, L2_WAYS.0) {
             return Ok(None);
         }
         let Some((page, cost)) = self.page(scope, stride, links)? else { return Ok(None) };
@@ -115,6 +119,9 @@ impl Ruler {
         let is_one_level = is_even(&hits[(self.timed as usize).min(hits.len())..]) && is_even(&misses);
         let is_clear =
             !hits.is_empty() && newest_kept as f64 >= NEWEST_KEPT * hits.len() as f64 && is_one_level;
-        Ok(is_clear.then_some(hits.len() as u64))
+        // A miss of L2 can fall anywhere, but one of the TLB only near the end of its entries.
+        let may_be_l2 = has_fewer_ways(scope, L2_WAYS.1)
+            && !delays[..hits.len() * 7 / 8].iter().all(|delay| is_hit(&delay));
+        Ok((is_clear && !may_be_l2).then_some(hits.len() as u64))
     }
 }
