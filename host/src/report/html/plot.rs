@@ -104,7 +104,7 @@ fn render(svg: &mut String, curve: &Curve, marks: &[Mark]) -> Drawn {
 
     let area = SVGBackend::with_string(svg, SIZE).into_drawing_area();
     let mut chart = ChartBuilder::on(&area)
-        .margin_top(10)
+        .margin_top(20)
         .margin_right(44)
         .x_label_area_size(76)
         .y_label_area_size(52 + 14 * widest)
