@@ -28,7 +28,7 @@ const RUNS: &[(&str, &[(&str, &str)])] = &[
     ("constant latency --device model:t4 --preset l1 --step 512 --samples 200", &[]),
     ("transform --input ../tests/npy/empty.npy", &[]),
     ("devices", &[]),
-    ("devices", &[("STAND_IN_FAIL", "cuModuleLoadDataEx,2")]),
+    ("devices", &[("STAND_IN_FAIL", "cuDevicePrimaryCtxRetain,2")]),
     ("devices --timeout 0.1", &[("STAND_IN_HANG", "cuInit,1")]),
     (HEALTH, SOUND),
     (HEALTH, &[("STAND_IN_CAPABILITY", "7")]),

@@ -24,9 +24,12 @@ const COMMANDS: [&str; 8] = [
     "copy -b 4KiB -d -t host_to_device_bidirectional_memcpy_ce",
 ];
 
-/// Whether no result depends on a call: it releases something, waits in order to do so, or is NVML's.
+/// Whether no result depends on a call: it releases something, waits in order to do so, compiles
+/// ahead, or is NVML's.
 fn is_optional(call: &str) -> bool {
-    ["Free", "Destroy", "Release", "Unload", "CtxSynchronize", "nvml"].iter().any(|word| call.contains(word))
+    ["Free", "Destroy", "Release", "Unload", "CtxSynchronize", "Library", "nvml"]
+        .iter()
+        .any(|word| call.contains(word))
 }
 
 /// How a command ended.
@@ -69,7 +72,7 @@ fn wrong_endings(optional: bool, is_right: impl Fn(&Ending, &Ending, &str) -> bo
     let mut wrong = Vec::new();
     for args in COMMANDS {
         let usual = Ending::of(args, &[]);
-        for (call, count) in calls(args).into_iter().filter(|(call, _)| is_optional(call) == optional) {
+        for (call, count) in calls(args, &[]).into_iter().filter(|(call, _)| is_optional(call) == optional) {
             for (from, code) in [1, count.div_ceil(2)].into_iter().zip(&mut codes) {
                 let fail = format!("{call},{from}");
                 let ending = Ending::of(args, &[("STAND_IN_FAIL", &fail), ("STAND_IN_CODE", code)]);

@@ -54,9 +54,9 @@ fn report(args: &str, variables: &[(&str, &str)]) -> (Option<i32>, Report) {
 }
 
 /// How often a command makes each call.
-fn calls(args: &str) -> BTreeMap<String, u32> {
+fn calls(args: &str, variables: &[(&str, &str)]) -> BTreeMap<String, u32> {
     let log = tempfile::NamedTempFile::new().unwrap();
-    command(args, &[("STAND_IN_LOG", log.path().to_str().unwrap())]).output().unwrap();
+    command(args, variables).env("STAND_IN_LOG", log.path()).output().unwrap();
     let mut counts = BTreeMap::new();
     fs::read_to_string(log).unwrap().lines().for_each(|call| *counts.entry(call.into()).or_default() += 1);
     counts
@@ -84,7 +84,7 @@ fn a_gpu_or_a_driver_older_than_the_ptx_exits_3() {
 }
 
 #[test]
-fn a_gpu_lists_the_kernels_of_its_generation_and_loads_those_with_clusters_only_to_use_them() {
+fn a_gpu_lists_the_kernels_of_its_generation() {
     for (capability, option, ptx) in [
         ("7", "", "sm_70"),
         ("8", "", "sm_80"),
@@ -98,9 +98,29 @@ fn a_gpu_lists_the_kernels_of_its_generation_and_loads_those_with_clusters_only_
         let Values::Text(kernels) = &run.series["kernels"].columns[0].values else { panic!("{run:?}") };
         assert_eq!(kernels.contains(&"chase_remote".into()), ptx == "sm_90");
     }
-    let second_refused = [("STAND_IN_CAPABILITY", "9"), ("STAND_IN_FAIL", "cuModuleLoadDataEx,2")];
-    assert_eq!(report(CHASE, &second_refused).0, Some(0));
-    assert_fails(&mut command("devices --limit 1", &second_refused), 3, "cannot compile the kernels");
+}
+
+#[test]
+fn a_command_compiles_only_its_own_kernels_and_a_refusal_has_the_drivers_words() {
+    let refusing = |from| [("STAND_IN_CAPABILITY", "9"), ("STAND_IN_FAIL", from)];
+    assert_eq!(report(CHASE, &refusing("cuModuleLoadDataEx,5")).0, Some(0));
+    for from in ["cuModuleLoadDataEx,1", "cuModuleLoadDataEx,2"] {
+        assert_fails(
+            &mut command(CHASE, &refusing(from)),
+            3,
+            "cannot compile the kernels: the stand-in refuses",
+        );
+    }
+}
+
+#[test]
+fn the_map_compiles_ahead_on_spare_cores_and_frees_all_that_it_compiled() {
+    let counts = calls("", &[("STAND_IN_LIBRARIES", "1")]);
+    let count = |call: &str| counts.get(call).copied().unwrap_or(0);
+    let has_spare_cores = std::thread::available_parallelism().unwrap().get() > 1;
+    assert_eq!(count("cuLibraryGetModule") > 0, has_spare_cores);
+    assert_eq!(count("cuLibraryUnload"), count("cuLibraryLoadData"));
+    assert_eq!(count("cuModuleUnload"), count("cuModuleLoadDataEx"));
 }
 
 #[test]
@@ -136,7 +156,7 @@ fn a_copy_that_does_not_arrive_fails_with_its_offset_and_the_other_tests_go_on()
 
 #[test]
 fn the_map_releases_all_that_it_takes() {
-    let calls = calls("");
+    let calls = calls("", &[]);
     for (take, release) in [
         ("cuMemAlloc_v2", "cuMemFree_v2"),
         ("cuMemAllocHost_v2", "cuMemFreeHost"),
@@ -171,7 +191,7 @@ fn a_path_that_one_gpus_uuid_would_share_is_refused_before_any_gpu_is_opened() {
     let path = |name: &str| folder.path().join(name).display().to_string();
     let args = format!("{CHASE} --device all --json {} --csv {}", path("{uuid}"), path(&uuid));
     assert_fails(&mut command(&args, &[]), 2, "cannot both go to");
-    let calls = calls(&args);
+    let calls = calls(&args, &[]);
     assert!(calls.contains_key("cuInit") && !calls.contains_key("cuDevicePrimaryCtxRetain"), "{calls:?}");
 }
 

@@ -73,7 +73,7 @@ fn the_gpus_that_are_counted_are_the_drivers_and_not_those_that_are_measured() {
 
 #[test]
 fn a_call_that_hangs_ends_in_a_report_that_names_it_and_blames_no_other_gpu() {
-    let hang = format!("cuLaunchKernel,{}", calls(CHASE)["cuLaunchKernel"] * 2);
+    let hang = format!("cuLaunchKernel,{}", calls(CHASE, &[])["cuLaunchKernel"] * 2);
     let variables = [("STAND_IN_HANG", hang.as_str()), ("CUDA_VISIBLE_DEVICES", "0,1,2")];
     let (code, report) = report(&format!("{CHASE} --device all --timeout 2"), &variables);
     let [done, stuck, waiting] = report.runs.as_slice() else { panic!("{report:?}") };

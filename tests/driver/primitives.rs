@@ -39,13 +39,13 @@ fn an_instruction_that_the_gpu_or_the_driver_lacks_costs_only_its_own_facts() {
     assert_eq!(skipped(&turing, "sm_80"), ["async.latency"]);
     assert_eq!(
         skipped(&turing, "sm_90"),
-        ["bulk.latency", "barrier.cluster_latency", "shared.remote_read_bandwidth", "bulk.read_bandwidth"]
+        ["bulk.read_bandwidth", "shared.remote_read_bandwidth", "bulk.latency", "barrier.cluster_latency"]
     );
     assert_eq!(turing.facts.values().filter(|fact| fact.value.is_none()).count(), 5, "{:?}", turing.facts);
 
     let first_driver = [HOPPER, RATES, ("STAND_IN_VERSION", "11080")];
     let hopper = run("--only waits,fetches", &first_driver);
-    assert_eq!(skipped(&hopper, "CUDA 12.0"), ["bulk.latency", "bulk.read_bandwidth"]);
+    assert_eq!(skipped(&hopper, "CUDA 12.0"), ["bulk.read_bandwidth", "bulk.latency"]);
     assert!(hopper.value("barrier.cluster_latency").is_some());
     assert_eq!(report("devices", &first_driver).0, Some(0));
 

@@ -98,7 +98,7 @@ pub fn build_all(sh: &Shell, check: bool) -> Result<()> {
 /// A module without its comments and padding, which the binary would carry. `cargo xtask codegen` is for reading.
 fn compact(ptx: &str) -> String {
     let lines = ptx.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("//"));
-    lines.map(|line| Vec::from_iter(line.split_whitespace()).join(" ") + "\n").collect()
+    lines.map(|line| Vec::from_iter(line.split_whitespace()).join(" ").replace(", ", ",") + "\n").collect()
 }
 
 /// Runs clippy on the kernels as each module sees them.

@@ -35,6 +35,7 @@ pub enum Failure {
 
 thread_local! {
     static SET_ASIDE: Cell<Option<Failure>> = const { Cell::new(None) };
+    static IS_WATCHED: Cell<bool> = const { Cell::new(true) };
 }
 
 impl Failure {
@@ -87,9 +88,17 @@ pub fn call_in_progress() -> Option<&'static str> {
     unsafe { IN_PROGRESS.load(Ordering::Relaxed).as_ref().copied() }
 }
 
+/// Keeps this thread's calls out of [`call_in_progress`], where they would hide those of the main work.
+pub fn leave_thread_unwatched() {
+    IS_WATCHED.set(false);
+}
+
 /// Makes a call under this name. [`calls!`] is the way to use it.
 #[doc(hidden)]
 pub fn named(name: &'static &'static str, call: impl FnOnce() -> u32) -> u32 {
+    if !IS_WATCHED.get() {
+        return call();
+    }
     IN_PROGRESS.store(std::ptr::from_ref(name).cast_mut(), Ordering::Relaxed);
     let code = call();
     IN_PROGRESS.store(std::ptr::null_mut(), Ordering::Relaxed);

@@ -69,10 +69,10 @@ pub fn equal_chunks(order: &[u32], latency: impl Fn(u32) -> f64) -> Option<Group
     let latencies: Vec<f64> = order.iter().map(|&sm| latency(sm)).collect();
     let distances =
         |sms: &[f64]| sms.iter().flat_map(|a| sms.iter().map(move |b| (a - b).abs())).collect::<Vec<_>>();
+    let typical = median(&distances(&latencies));
     let is_cut_by = |&size: &usize| {
-        let within = latencies.chunks(size).flat_map(distances).fold(0.0, f64::max);
-        order.len().is_multiple_of(size)
-            && median(&distances(&latencies)) > (LEAST_RATIO * within).max(LEAST_CYCLES)
+        let within = || latencies.chunks(size).flat_map(distances).fold(0.0, f64::max);
+        order.len().is_multiple_of(size) && typical > (LEAST_RATIO * within()).max(LEAST_CYCLES)
     };
     let size = (2..order.len()).rev().find(is_cut_by)?;
     (order.len() >= FEWEST_GROUPS * size).then(|| connected(order.chunks(size).map(<[u32]>::to_vec)))

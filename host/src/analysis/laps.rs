@@ -1,5 +1,6 @@
 //! Reads traces: which loads missed, and whether the same ones miss on every lap.
 
+use super::stats::quantile_in_place;
 use super::{Stats, median};
 
 /// A trace of whole laps round a chain.
@@ -33,7 +34,7 @@ impl Laps {
 
     /// The median latency of one link.
     pub fn latency(&self, link: usize) -> f64 {
-        median(&self.link(link).collect::<Vec<_>>())
+        quantile_in_place(&mut self.link(link).collect::<Vec<_>>(), 0.5)
     }
 
     /// The mean of one link's loads that are within `distance` of its median.

@@ -74,8 +74,12 @@ impl Stats {
 /// # Panics
 /// If there are no samples.
 pub fn quantile(samples: &[f64], share: f64) -> f64 {
+    quantile_in_place(&mut samples.to_vec(), share)
+}
+
+/// The same, leaving `samples` in another order.
+pub(super) fn quantile_in_place(samples: &mut [f64], share: f64) -> f64 {
     let position = share * (samples.len() - 1) as f64;
-    let mut samples = samples.to_vec();
     let (_, &mut below, rest) = samples.select_nth_unstable_by(position as usize, f64::total_cmp);
     let above = rest.iter().copied().reduce(f64::min).unwrap_or(below);
     below + (above - below) * position.fract()

@@ -9,7 +9,7 @@ const CAPACITY: Declaration = Declaration { topic: L2, touched_by_copies: true, 
 
 const BY_ATOMICS: Declaration = Declaration {
     topic: L2,
-    method: "Each SM in turn times atomics on the same 256 addresses. An atomic is carried out in the partition that \
+    method: "Each SM times atomics on the same 256 addresses. An atomic is carried out in the partition that \
              owns its address, so the times fall into near and far. It is the median over SMs.",
     summary: InSummary::None,
     diagram: Drawn::Not,
@@ -46,7 +46,7 @@ facts! {
         topic: L2,
         label: "L2's latency",
         meaning: "The time of a load that passes L1 by and hits in the SM's own partition of L2.",
-        method: "Each SM in turn times dependent loads from the same 256 addresses. It is the median over SMs, and its \
+        method: "Each SM times dependent loads from the same 256 addresses. It is the median over SMs, and its \
                  range runs from the nearest SM to the furthest.",
         touched_by_copies: true,
     }

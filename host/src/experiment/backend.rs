@@ -55,7 +55,8 @@ impl Limits {
 
     /// The size of the block that [`Region::Repeated`](super::Region::Repeated) repeats.
     pub fn block(&self) -> u64 {
-        self.pool() / 2
+        // Mapping takes its time for each copy, so where memory is plentiful there are fewer and larger ones.
+        if self.memory.is_some_and(|memory| memory >= 8 * GIB) { self.pool() } else { self.pool() / 2 }
     }
 
     /// Says that there is no room for an experiment, unless there is.
@@ -102,7 +103,8 @@ pub trait Backend {
     fn clusters(&mut self, size: u32) -> Result<Vec<Vec<u32>>>;
 
     /// Runs a batch, and returns a sample for each experiment. They may run at the same time on
-    /// different SMs, so experiments that would disturb each other go in separate batches.
+    /// different SMs, so experiments that would disturb each other go in separate batches. Warm ones that
+    /// differ only in the SM that they name read the same addresses.
     fn run_batch(&mut self, batch: &[Experiment]) -> Result<Vec<Sample>>;
 
     /// Runs lists, and returns the cycles of each one's timed loads, lap after lap. On a card they include

@@ -222,7 +222,7 @@ impl Experiment {
 
     /// Laps of `bytes` of code, in windows that are long enough to hide the timer.
     pub fn code(bytes: u64) -> Self {
-        let loads = (2 * MAX_CODE).div_ceil(bytes.max(CODE_STEP)) as u32;
+        let loads = MAX_CODE.div_ceil(bytes.max(CODE_STEP)) as u32;
         Self { space: Space::Code, footprint: bytes, loads, ..Self::default() }
     }
 

@@ -18,6 +18,13 @@ libcuda::calls! {
     pub fn cuCtxEnablePeerAccess(peer: CUcontext, flags: c_uint);
     pub fn cuCtxSetCurrent(context: CUcontext);
     pub fn cuFuncSetAttribute(function: CUfunction, attribute: c_int, value: c_int);
+    pub fn cuLibraryGetModule(module: *mut CUmodule, library: *mut c_void);
+    pub fn cuLibraryLoadData(
+        library: *mut *mut c_void, text: *const c_char,
+        jit_options: *const c_int, jit_values: *mut *mut c_void, jit_count: c_uint,
+        options: *const c_int, values: *mut *mut c_void, count: c_uint,
+    );
+    pub fn cuLibraryUnload(library: *mut c_void);
     pub fn cuMemAddressFree(start: CUdeviceptr, bytes: usize);
     pub fn cuMemAddressReserve(start: *mut CUdeviceptr, bytes: usize, alignment: usize, wish: CUdeviceptr, flags: u64);
     pub fn cuMemCreate(handle: *mut u64, bytes: usize, properties: *const AllocationProperties, flags: u64);

@@ -15,7 +15,7 @@ type Table = [u32; CONSTANT_BYTES / 4];
 impl Gpu {
     /// Sets the constant table that `entry` reads.
     pub(super) fn fill_constants<P>(&self, entry: &Entry<P>, table: &Table) -> Result<()> {
-        set_symbol(self.module(entry.module)?, CONSTANT_TABLE.name, table)
+        set_symbol(self.module(entry.module, entry.name)?, CONSTANT_TABLE.name, table)
     }
 }
 

@@ -96,11 +96,11 @@ pub struct Kernel<'gpu, P> {
 impl Gpu {
     /// What the kernel of this name takes. [`Ptx::kernels`](super::Ptx::kernels) lists the names.
     pub fn resources(&self, name: &str) -> Result<Resources> {
-        Kernel::<()>::find(self, self.module(ptx::part_with(name))?, name, &[])?.resources()
+        Kernel::<()>::find(self, self.module(ptx::part_with(name), name)?, name, &[])?.resources()
     }
 
     pub(super) fn kernel<P>(&self, entry: &Entry<P>) -> Result<Kernel<'_, P>> {
-        Kernel::find(self, self.module(entry.module)?, entry.name, entry.fields())
+        Kernel::find(self, self.module(entry.module, entry.name)?, entry.name, entry.fields())
     }
 }
 

@@ -12,6 +12,7 @@ mod environment;
 mod health;
 mod info;
 mod kernel;
+mod kernels;
 mod list;
 mod module;
 mod nvml;
@@ -45,6 +46,7 @@ pub use environment::Environment;
 pub use health::{Calculator, MemoryFaults, MemoryTest, Record, SmScore, Work, XidWatch};
 pub use info::{Info, devices};
 pub use kernel::{Grid, Kernel, Resources, Shape};
+use kernels::Kernels;
 pub use kernels_gpu::device::{Address, Entry};
 pub use module::Module;
 use peer::Context;
@@ -56,7 +58,7 @@ pub use waits::{Signal, Wait};
 
 use crate::Result;
 
-/// One GPU with the kernels loaded. Clones share it, and its one stream.
+/// One GPU and our kernels, each compiled at its first use. Clones share it, and its one stream.
 ///
 /// Using it makes its context the calling thread's current one. The driver resets that context when
 /// its last user lets go, so keep a `Gpu` for as long as any cust stream or buffer that was made in it.
@@ -75,12 +77,10 @@ struct Fork {
 struct Inner {
     info: Info,
     ptx: Ptx,
-    module: cust::module::Module,
-    clusters: OnceLock<cust::module::Module>,
-    bulk: OnceLock<cust::module::Module>,
-    filler: OnceLock<cust::module::Module>,
-    health: OnceLock<cust::module::Module>,
+    kernels: Kernels,
     stream: Stream,
+    /// The clock in MHz after the first warm-up.
+    warm_clock: OnceLock<f64>,
     room: room::Room,
     company: Mutex<company::Company>,
     // Last, so that it outlives what was made in it.
@@ -99,27 +99,24 @@ impl Gpu {
         Self::load(Context::primary(&info)?, info, ptx)
     }
 
-    /// Loads the kernels into `context`, which is the current one.
+    /// Sets up `context`, which is the current one.
     fn load(context: Context, info: Info, ptx: Ptx) -> Result<Self> {
-        let module = ptx::compile(ptx.text(kernels_gpu::Module::Main)?)?;
         // cust makes every stream a blocking one, so plain copies wait for what is queued here.
         let stream = Stream::new(StreamFlags::DEFAULT, None).during("create a stream")?;
-        Ok(Self(
-            Arc::new(Inner {
-                info,
-                ptx,
-                module,
-                clusters: OnceLock::new(),
-                bulk: OnceLock::new(),
-                filler: OnceLock::new(),
-                health: OnceLock::new(),
-                stream,
-                room: room::Room::default(),
-                company: Mutex::default(),
-                context,
-            }),
-            None,
-        ))
+        let inner = Inner {
+            info,
+            ptx,
+            kernels: Kernels::new(ptx),
+            stream,
+            warm_clock: OnceLock::new(),
+            room: room::Room::default(),
+            company: Mutex::default(),
+            context,
+        };
+        let gpu = Self(Arc::new(inner), None);
+        // A driver that can compile none of the kernels says so here.
+        gpu.kernel(&kernels_gpu::harness::SURVEY)?;
+        Ok(gpu)
     }
 
     /// What the driver says about it.
@@ -148,29 +145,6 @@ impl Gpu {
     /// Makes this the calling thread's GPU, which every driver call needs.
     fn bind(&self) -> Result<()> {
         self.0.context.bind()
-    }
-
-    /// Says why bulk copies cannot be used, if the GPU or its driver is too old for them.
-    pub fn require_bulk_copies(&self) -> Result<()> {
-        self.ptx().text(kernels_gpu::Module::Bulk)?;
-        ptx::require_driver_for_bulk(driver::Driver::get()?.version)
-    }
-
-    /// A module. Any but the main one is loaded at its first use.
-    fn module(&self, which: kernels_gpu::Module) -> Result<&cust::module::Module> {
-        self.bind()?;
-        let slot = match which {
-            kernels_gpu::Module::Main => return Ok(&self.0.module),
-            kernels_gpu::Module::Clusters => &self.0.clusters,
-            kernels_gpu::Module::Bulk => self.require_bulk_copies().map(|()| &self.0.bulk)?,
-            kernels_gpu::Module::Filler => &self.0.filler,
-            kernels_gpu::Module::Health => &self.0.health,
-        };
-        if let Some(module) = slot.get() {
-            return Ok(module);
-        }
-        let module = ptx::compile(self.ptx().text(which)?)?;
-        Ok(slot.get_or_init(|| module))
     }
 
     fn stream(&self) -> Result<&Stream> {

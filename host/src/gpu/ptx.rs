@@ -2,6 +2,7 @@
 
 use cust::module::Module;
 use kernels_gpu::Module as Part;
+use kernels_gpu::chase::CONSTANT_TABLE;
 
 use crate::error::require;
 use crate::{Error, Result};
@@ -33,15 +34,51 @@ pub(super) fn require_driver_for_bulk(version: i32) -> Result<()> {
 
 /// The module that has one of the names in [`Ptx::kernels`].
 pub(super) fn part_with(kernel: &str) -> Part {
-    let has_it = |(text, _): &(&str, Part)| kernels_in(text).any(|name| name == kernel);
+    let has_it =
+        |(text, _): &(&'static str, Part)| Source::all_in(text).iter().any(|source| source.name == kernel);
     [(SM_90, Part::Clusters), (BULK, Part::Bulk)]
         .into_iter()
         .find(has_it)
         .map_or(Part::Main, |(_, part)| part)
 }
 
-fn kernels_in(text: &str) -> impl Iterator<Item = &str> {
-    text.lines().filter_map(|line| line.strip_prefix(".visible .entry ")?.strip_suffix('('))
+/// One kernel of a module, with all that it needs in order to be a module by itself.
+#[derive(Clone, Debug)]
+pub(super) struct Source {
+    pub name: &'static str,
+    /// The module's target and its declarations.
+    head: &'static str,
+    /// The functions that kernels call.
+    functions: Vec<&'static str>,
+    body: &'static str,
+}
+
+impl Source {
+    const ENTRY: &str = ".visible .entry ";
+
+    /// Cuts a module where each definition starts. The first line of one ends in its opening parenthesis.
+    fn all_in(module: &'static str) -> Vec<Self> {
+        let defines = |&start: &usize| module[start..].lines().next().is_some_and(|line| line.ends_with('('));
+        let starts = module.match_indices("\n.visible .").map(|(newline, _)| newline + 1).filter(defines);
+        let cuts = Vec::from_iter(starts.chain([module.len()]));
+        let (kernels, functions): (Vec<_>, Vec<_>) = cuts
+            .windows(2)
+            .map(|cut| &module[cut[0]..cut[1]])
+            .partition(|text| text.starts_with(Self::ENTRY));
+        let source = |body: &'static str| {
+            let (name, _) = body[Self::ENTRY.len()..].split_once('(').expect("the line ends in one");
+            Self { name, head: &module[..cuts[0]], functions: functions.clone(), body }
+        };
+        kernels.into_iter().map(source).collect()
+    }
+
+    /// Its PTX. Only a kernel that reads the constant table gets one.
+    pub fn text(&self) -> String {
+        let is_needed =
+            |line: &&str| !line.contains(CONSTANT_TABLE.name) || self.body.contains(CONSTANT_TABLE.name);
+        let head = self.head.split_inclusive('\n').filter(is_needed);
+        head.chain(self.functions.iter().copied()).chain([self.body]).collect()
+    }
 }
 
 /// The kernels for a generation of GPUs.
@@ -89,10 +126,16 @@ impl Ptx {
 
     /// The names of its kernels.
     pub fn kernels(self) -> impl Iterator<Item = &'static str> {
-        [Part::Main, Part::Clusters, Part::Bulk]
-            .into_iter()
-            .flat_map(move |part| self.text(part))
-            .flat_map(kernels_in)
+        self.sources_in(&[Part::Main, Part::Clusters, Part::Bulk]).map(|source| source.name)
+    }
+
+    /// Those kernels, the filler code and the kernels of `warpscope health`.
+    pub(super) fn sources(self) -> impl Iterator<Item = Source> {
+        self.sources_in(&[Part::Main, Part::Clusters, Part::Bulk, Part::Filler, Part::Health])
+    }
+
+    fn sources_in(self, parts: &'static [Part]) -> impl Iterator<Item = Source> {
+        parts.iter().flat_map(move |&part| self.text(part)).flat_map(Source::all_in)
     }
 
     /// The module that was asked for, or else the newest that a GPU of this capability runs.
@@ -130,6 +173,23 @@ mod tests {
         assert_eq!(Ptx::choose((9, 0), Some(Ptx::Sm70)).unwrap(), Ptx::Sm70);
         assert!(matches!(Ptx::choose((8, 0), Some(Ptx::Sm90)), Err(Error::Input(_))));
         assert!(matches!(Ptx::choose((6, 1), None), Err(Error::NoGpu(_))));
+    }
+
+    #[test]
+    fn a_kernel_by_itself_has_what_it_calls_and_reads_and_no_other_kernel() {
+        let sources = Vec::from_iter(Ptx::Sm90.sources());
+        let entries = [SM_80, SM_90, BULK, FILLER, HEALTH].map(|text| text.matches(".entry").count());
+        assert_eq!(
+            BTreeSet::from_iter(sources.iter().map(|source| source.name)).len(),
+            entries.iter().sum::<usize>()
+        );
+        for source in sources {
+            let (text, name) = (source.text(), source.name);
+            assert!(text.starts_with(".version") && text.contains(&format!(".entry {name}(")), "{name}");
+            assert_eq!((text.matches(".entry").count(), text.matches(" place(\n").count()), (1, 1), "{name}");
+            assert_eq!(text.matches('{').count(), text.matches('}').count(), "{name}");
+            assert_eq!(text.contains(".const .align"), source.body.contains("CONSTANT_TABLE"), "{name}");
+        }
     }
 
     #[test]

@@ -27,23 +27,34 @@ pub(super) fn in_clusters<T>(size: u32, launch: impl FnOnce() -> Result<T>) -> R
 }
 
 impl Gpu {
-    /// Keeps every SM busy until the clock stops rising, and returns it in MHz.
+    /// Keeps every SM busy until the clock stops rising, and returns it in MHz. It returns at once if the
+    /// clock is still where the first call left it.
     pub fn warm_up(&self) -> Result<f64> {
         const ROUND: u64 = 2_000_000;
         const MOST_ROUNDS: usize = 100;
         const STEADY_ROUNDS: usize = 10;
+        const SAME_CLOCK: f64 = 0.005;
         self.prepare_to_listen()?;
+        if let Some(&warm) = self.0.warm_clock.get()
+            && (self.clock_mhz()? / warm - 1.0).abs() < SAME_CLOCK
+        {
+            return Ok(warm);
+        }
         let mut clocks = Vec::new();
         loop {
             let clock = self.clock_over(ROUND)?;
-            let steady =
-                clocks.iter().rev().nth(STEADY_ROUNDS).is_some_and(|&earlier| clock <= earlier * 1.005);
+            let steady = clocks
+                .iter()
+                .rev()
+                .nth(STEADY_ROUNDS)
+                .is_some_and(|&earlier| clock <= earlier * (1.0 + SAME_CLOCK));
             // A card that boosts beyond its rated clock passes through that, and does not stay.
-            let is_rated = |clock: &f64| (clock / self.info().clock_mhz - 1.0).abs() < 0.005;
+            let is_rated = |clock: &f64| (clock / self.info().clock_mhz - 1.0).abs() < SAME_CLOCK;
             if steady
                 || (is_rated(&clock) && clocks.last().is_some_and(is_rated))
                 || clocks.len() == MOST_ROUNDS
             {
+                _ = self.0.warm_clock.set(clock);
                 return Ok(clock);
             }
             clocks.push(clock);

@@ -152,6 +152,7 @@ impl Gpu {
     /// Each of the `samples` is the median of a run of launches.
     pub fn time_launches(&self, samples: u32) -> Result<Vec<f64>> {
         const RUN: usize = 201;
+        self.finish_compiling();
         // The timer finds out whether launches block, as under a profiler, whose time this would then be.
         let (kernel, mut timer) = (self.kernel(&kernels::EMPTY)?, Timer::new(self)?);
         // SAFETY: the kernel does nothing.

@@ -67,8 +67,9 @@ pub fn describe(gpu: &Gpu, run: &mut Run) -> Result<()> {
         .map(f64::from))
     };
     // A driver can be too old for some of the kernels that its GPU could run.
-    let names = gpu.ptx().kernels().filter(|name| !matches!(gpu.resources(name), Err(Error::Unsupported(_))));
-    let names = Vec::from_iter(names);
+    let is_supported = |name: &&str| !matches!(gpu.resources(name), Err(Error::Unsupported(_)));
+    let all = Vec::from_iter(gpu.ptx().kernels());
+    let names = gpu.compiling_ahead(&all, || Vec::from_iter(all.iter().copied().filter(is_supported)));
     let rows = names.iter().copied().map(row).collect::<Result<Vec<_>>>()?;
     let columns = [
         ("shared", Unit::Bytes),

@@ -5,7 +5,7 @@ use super::{SILENT, Scope, chase, l2, sides};
 use crate::analysis::{Stats, groups, median, quantile, typical};
 use crate::catalogue;
 use crate::error::doubt_unless;
-use crate::experiment::{Experiment, Limits, Load, Warm};
+use crate::experiment::{Experiment, Load, Warm};
 use crate::report::{Answer, Fact};
 use crate::units::KIB;
 use crate::{Error, Result};
@@ -115,8 +115,7 @@ pub fn sides(scope: &mut Scope) -> Result<()> {
 /// Records the classic curve of latency against footprint, from L1 to beyond L2. It needs no fact: the
 /// driver's size of L2 will do to end it.
 pub fn staircase(scope: &mut Scope) -> Result<()> {
-    let Limits { memory, l2, .. } = scope.backend.limits();
-    let size = scope.known_size(catalogue::l2::SIZE).or_else(|doubt| l2.ok_or(doubt))?;
+    let (size, memory) = (scope.l2_bound(catalogue::l2::SIZE)?, scope.backend.limits().memory);
     let stride = scope.known_size(catalogue::l2::LINE).unwrap_or(Experiment::default().stride);
     let end = (3 * size).next_power_of_two().min(memory.unwrap_or(u64::MAX)).max(4 * KIB);
     let at = |footprint| Experiment {

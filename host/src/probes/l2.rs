@@ -3,7 +3,7 @@
 use super::Scope;
 use super::geometry::{Edge, Geometry, Level, Outline};
 use crate::analysis::groups::{self, Groups};
-use crate::analysis::{MEDIAN_NOISE, Stats, median};
+use crate::analysis::{Laps, MEDIAN_NOISE, Stats, median};
 use crate::catalogue;
 use crate::error::doubt_unless;
 use crate::experiment::{Experiment, Load};
@@ -79,15 +79,24 @@ fn spread(near: &Level, outline: &Outline) -> Experiment {
     Experiment { scatter: *fetch as u32, ..near.spanning((ADDRESSES * stride).min(span), stride) }
 }
 
-/// Each SM's latency to each link. They take turns, so that none waits for another.
+/// Each SM's latency to each link.
 fn from_each_sm(scope: &mut Scope, near: &Level, chain: Experiment) -> Result<BySm> {
     // With each address's latency good to this share, no far one is taken for a near one.
     const PRECISION: f64 = 0.01;
+    // So few loads in flight seldom meet, and a link's median passes over those that do.
+    const AT_ONCE: usize = 4;
+    const LEAST_TURNS: usize = 8;
     let laps = (MEDIAN_NOISE * near.hits.jitter / (PRECISION * near.hits.latency.mean)).powi(2);
     let (sms, laps) = (scope.backend.sms().to_vec(), (laps as u32).clamp(5, 255) * scope.effort);
-    sms.into_iter()
-        .map(|sm| Ok((sm, scope.laps(Experiment { sm: Some(sm), ..chain }, laps)?.latencies())))
-        .collect()
+    // SMs with adjacent ids may share a way to L2, so they go in different turns.
+    let (turns, mut by_sm) = (sms.len().div_ceil(AT_ONCE).max(LEAST_TURNS), BySm::new());
+    for turn in 0..turns {
+        let together = sms.iter().copied().skip(turn).step_by(turns);
+        let traces = scope.laps_of(together.clone().map(|sm| Experiment { sm: Some(sm), ..chain }), laps)?;
+        by_sm.extend(together.zip(traces.iter().map(Laps::latencies)));
+    }
+    by_sm.sort_by_key(|&(sm, _)| sm);
+    Ok(by_sm)
 }
 
 /// The mean latency of the near atomics of each SM, and of the far ones of each SM that has any.

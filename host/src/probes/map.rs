@@ -96,6 +96,22 @@ pub fn map(scope: &mut Scope, only: &[&str], progress: Progress) -> Result<()> {
     let chosen: Vec<&Probe> =
         PROBES.iter().filter(|probe| only.is_empty() || wanted.contains(&probe.group)).collect();
 
+    match scope.gpu.filter(|_| only.is_empty()) {
+        Some(gpu) => gpu.compiling_ahead(&kernels_by_urgency(gpu), || run_each(scope, &chosen, progress)),
+        None => run_each(scope, &chosen, progress),
+    }
+    Ok(())
+}
+
+/// Every kernel of the map. The filler code takes as long to compile as most of the map does to run.
+fn kernels_by_urgency(gpu: &Gpu) -> Vec<&'static str> {
+    use kernels_gpu::chase::{BUILD_CHAINS, CHASE_CA, CHASE_CG, code::CHASE_CODE};
+    use kernels_gpu::{harness::SCRUB, listen::LISTEN};
+    let urgent = [CHASE_CA.name, CHASE_CODE.name, CHASE_CG.name, BUILD_CHAINS.name, LISTEN.name, SCRUB.name];
+    urgent.into_iter().chain(gpu.ptx().kernels()).collect::<IndexSet<_>>().into_iter().collect()
+}
+
+fn run_each(scope: &mut Scope, chosen: &[&Probe], progress: Progress) {
     let _restraint = scope.gpu.map(Gpu::restrain);
     if let Some(gpu) = scope.gpu {
         scope.run.record(catalogue::device::CLOCK, gpu.warm_up().map(Answer::measured));
@@ -112,6 +128,9 @@ pub fn map(scope: &mut Scope, only: &[&str], progress: Progress) -> Result<()> {
     }
     scope.run.partial = crate::is_interrupted();
     scope.link_evidence();
+    // The probes run in the order that is fastest, and a reader wants the catalogue's.
+    let place =
+        |id: &str| catalogue::find(id).and_then(|own| catalogue::all().position(|fact| fact.id == own.id));
+    scope.run.facts.sort_by_cached_key(|id, _| place(id));
     scope.run.series.values_mut().for_each(|series| series.background = true);
-    Ok(())
 }

@@ -71,6 +71,11 @@ impl<'a> Scope<'a> {
         self.known(id).map(|value| value as u64)
     }
 
+    /// A measured size of L2, or else the driver's. It is for bounding a search, and never an answer.
+    pub(super) fn l2_bound(&self, size: &Declaration) -> Result<u64> {
+        self.known_size(size).or_else(|doubt| self.backend.limits().l2.ok_or(doubt))
+    }
+
     /// The size and the line of a cache.
     pub(super) fn size_and_line(&self, cache: &CacheFacts) -> Result<(u64, u64)> {
         Ok((self.known_size(cache.size)?, self.known_size(cache.line)?))
@@ -109,21 +114,30 @@ impl<'a> Scope<'a> {
         (0..count).map(|pick| sms[pick * sms.len() / count]).collect()
     }
 
-    /// Measures on some SMs in turn, and answers with the median of their cycles. The series is [`by_sm`].
-    pub(super) fn median_over_sms(
+    /// Measures on some SMs in turn, and returns each one's cycles. The series is [`by_sm`].
+    pub(super) fn on_some_sms(
         &mut self,
-        fact: impl AsRef<str>,
+        fact: &str,
         count: usize,
         mut measure: impl FnMut(&mut Self, u32) -> Result<f64>,
-    ) -> Result<(Stats, Answer)> {
-        let id = fact.as_ref();
-        let rows = self.some_sms(count).into_iter().map(|sm| Ok([sm.into(), measure(self, sm)?]));
-        let rows: Vec<[f64; 2]> = rows.collect::<Result<_>>()?;
-        let stats =
-            Stats::of(&rows.iter().map(|[_, cycles]| *cycles).collect::<Vec<_>>()).expect("there is an SM");
+    ) -> Result<Vec<f64>> {
+        let sms = self.some_sms(count);
+        let cycles = sms.iter().map(|&sm| measure(self, sm)).collect::<Result<Vec<_>>>()?;
+        let rows = sms.iter().zip(&cycles).map(|(&sm, &cycles)| [sm.into(), cycles]);
         let columns = [("sm", Unit::None), ("time", Unit::Cycles)];
-        self.run.add_series(by_sm(id), Series::new(format!("{id}, from some SMs"), columns, rows));
-        Ok((stats, Answer::sampled(stats, self.center).from_series(by_sm(id))))
+        self.run.add_series(by_sm(fact), Series::new(format!("{fact}, from some SMs"), columns, rows));
+        Ok(cycles)
+    }
+
+    /// The same, and answers with their median.
+    pub(super) fn median_over_sms(
+        &mut self,
+        fact: &Declaration,
+        count: usize,
+        measure: impl FnMut(&mut Self, u32) -> Result<f64>,
+    ) -> Result<(Stats, Answer)> {
+        let stats = Stats::of(&self.on_some_sms(fact.id, count, measure)?).expect("there is an SM");
+        Ok((stats, Answer::sampled(stats, self.center).from_series(by_sm(fact))))
     }
 
     /// Gives each unknown fact that names no series the last one that was recorded for its topic.

@@ -133,4 +133,8 @@ operations! {
     }
     /// Lowers it to `value` if that is less, without waiting for the result.
     red fn min(value) -> () for Min { u32 reg32 "min.u32", i32 reg32 "min.s32", u64 reg64 "min.u64" }
+    /// Clears the bits that `value` lacks, without waiting for the result.
+    red fn and(value) -> () for And { u32 reg32 "and.b32", u64 reg64 "and.b64" }
+    /// Sets the bits of `value`, without waiting for the result.
+    red fn or(value) -> () for Or { u32 reg32 "or.b32", u64 reg64 "or.b64" }
 }

@@ -7,7 +7,7 @@ use bytemuck::{Pod, Zeroable};
 
 use crate::Address;
 #[cfg(target_arch = "nvptx64")]
-use crate::device::{atomic, clock, load, shared, stream, thread, warp};
+use crate::device::{atomic, clock, load, shared, thread, warp};
 
 /// Values of [`ListParams::path`].
 pub mod path {
@@ -154,9 +154,9 @@ unsafe fn run(params: ListParams, job: &ListJob, load: impl Fn(u64) -> u32) -> u
                 index = if index + 1 == job.count { 0 } else { index + 1 };
                 (sum, left) = (sum.wrapping_add(word), left - 1);
             }
-            for pair in 0..logged.div_ceil(2) {
-                stream::store_past_l1(target.ptr(), log.cast::<u64>().read(pair));
-                target = target.skip(1);
+            if let pairs @ 1.. = logged.div_ceil(2) {
+                super::log::write_out(log.cast(), target, pairs);
+                target = target.skip(pairs.into());
             }
         }
     }

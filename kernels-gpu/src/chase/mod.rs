@@ -11,6 +11,8 @@ mod filler;
 mod job;
 pub mod list;
 #[cfg(target_arch = "nvptx64")]
+mod log;
+#[cfg(target_arch = "nvptx64")]
 mod path;
 #[cfg(target_arch = "nvptx64")]
 mod schedule;

@@ -1,7 +1,8 @@
 //! The timed loop.
 
+use super::log::write_out;
 use super::{Job, LOG_RECORDS, Record, UNROLL, rounds};
-use crate::device::{clock, shared, stream, thread};
+use crate::device::{clock, shared, thread};
 
 /// Times the job's windows from `link` on, and returns the last link. `follow` is one load.
 ///
@@ -36,8 +37,7 @@ fn repeat<const LOADS: u32, L>(rounds: u32, mut link: L, follow: impl Fn(L) -> L
 
 /// Runs `window` between two clock reads, once for each record of the job.
 ///
-/// Records wait in shared memory, because a global store would travel through the caches that are
-/// being measured. Thread 0 writes them out when the log is full, while the clock is not running.
+/// Thread 0 keeps the records in a log in shared memory, and writes that out whenever it is full.
 #[inline(always)]
 pub unsafe fn record<L: Copy + Into<u64>>(job: &Job, mut link: L, bias: u32, window: impl Fn(L) -> L) -> L {
     const RECORD_BYTES: u32 = size_of::<Record>() as u32;
@@ -57,13 +57,10 @@ pub unsafe fn record<L: Copy + Into<u64>>(job: &Job, mut link: L, bias: u32, win
             unsafe { shared::store_if(timed, entry + 4, cycles.min(u32::MAX.into()) as u32) };
         }
         if timed {
-            for index in 0..chunk {
-                // SAFETY: `written + chunk` is at most `windows`, which is how many records there are.
-                unsafe {
-                    let entry = shared::to_pointer::<u64>(log + index * RECORD_BYTES).read();
-                    stream::store_past_l1(job.records.skip((written + index).into()).ptr().cast(), entry);
-                }
-            }
+            // SAFETY: `written + chunk` is at most `windows`, which is how many records there are.
+            unsafe {
+                write_out(shared::dynamic_shared_mem(), job.records.skip(written.into()).cast(), chunk)
+            };
         }
         written += chunk;
     }

@@ -20,6 +20,7 @@
 //! | `STAND_IN_WRONG_SM`, `STAND_IN_SLOW_SM` | An SM of GPU 0, the number of a kind of arithmetic, and for a slow one the percent |
 //! | `STAND_IN_MEMORY` | The MiB that are free and those that there are, in place of 256 and 256 |
 //! | `STAND_IN_KIND` | `slice`, `unnamed-slice`, `confidential`, `integrated` or `profiled` |
+//! | `STAND_IN_LIBRARIES` | With 1 it compiles libraries. Which thread compiles a kernel then varies from run to run |
 //! | `STAND_IN_CLUSTER` | The most blocks in a cluster |
 //! | `STAND_IN_FAIL` | `cuInit,1` fails the first call of `cuInit`, and every later one |
 //! | `STAND_IN_HANG` | As `STAND_IN_FAIL`, for a call that never returns |
@@ -70,7 +71,8 @@ fn gpus() -> Vec<u32> {
 fn fails(name: &'static str) -> bool {
     if let Ok(path) = env::var("STAND_IN_LOG") {
         let mut log = fs::OpenOptions::new().create(true).append(true).open(path).unwrap();
-        writeln!(log, "{name}").unwrap();
+        // In one piece, since several threads may call.
+        log.write_all(format!("{name}\n").as_bytes()).unwrap();
     }
     let count = *CALLS.lock().unwrap().entry(name).and_modify(|count| *count += 1).or_insert(1);
     let is_named = |variable| {
@@ -147,7 +149,11 @@ calls! {
         }
         *handle = 1
     }
-    cuDevicePrimaryCtxRelease_v2 | cuModuleUnload | cuStreamDestroy_v2 | cuEventDestroy_v2 | cuTexObjectDestroy: () {}
+    cuLibraryLoadData | cuLibraryGetModule: (handle: *mut u64) {
+        if !is("STAND_IN_LIBRARIES", "1") { return INVALID_VALUE }
+        *handle = 1
+    }
+    cuDevicePrimaryCtxRelease_v2 | cuLibraryUnload | cuModuleUnload | cuStreamDestroy_v2 | cuEventDestroy_v2 | cuTexObjectDestroy: () {}
     cuCtxSynchronize | cuStreamSynchronize: () {}
     cuCtxGetCacheConfig | cuCtxGetSharedMemConfig: (config: *mut u32) { *config = numbers("STAND_IN_ENUM", "0")[0] }
     cuArray3DGetDescriptor_v2: (description: *mut [u32; 9]) { *description = [1, 0, 0, 0, 0, 0, numbers("STAND_IN_ENUM", "1")[0], 1, 0] }

@@ -43,8 +43,8 @@ pub fn required_of(name: &str, architecture: u32) -> Vec<Check> {
         "chase_constant" => chase((&["LDC"], &[])),
         // Its fifth window times code, and loads nothing.
         "chase_code" => Check::TimedLoads((&["LDC"], &[]), &[0, 1, 1, CLASSIC, CLASSIC]),
-        // Before sm_90, ptxas gives a uniform load no address from a register.
-        "chase_uniform" if architecture < 90 => Check::TimedLoads((&["LDC"], &[]), &[1, CLASSIC]),
+        // Volta has no uniform registers.
+        "chase_uniform" if architecture < 75 => Check::TimedLoads((&["LDC"], &[]), &[1, CLASSIC]),
         "chase_uniform" => Check::TimedLoads((&["ULDC", "LDCU"], &[]), &[1, CLASSIC]),
         // It has a loop for each path.
         "time_list" => Check::TimedLoads((&["LDG", "ATOMG", "TLD", "LDC"], &[]), &[1; 6]),
@@ -112,6 +112,10 @@ fn timed_loads(code: &[Instruction], (operations, modifiers): Load, counts: &[us
         let Some((_, loads)) = accesses.split_last().filter(|(last, _)| last.operation() == "STS") else {
             continue;
         };
+        // So does writing the log out, which is between windows. Were it in one, that would not be found.
+        if loads.iter().any(|at| at.operation().starts_with("RED") && at.has("AND")) {
+            continue;
+        }
         if let Some(stray) = loads.iter().find(|at| !intended(at)) {
             return Some(format!(
                 "times {}, where only {operations:?} with {modifiers:?} belongs",

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bytemuck::Zeroable;
 use kernels_gpu::chase::{
-    self, BuildParams, CONSTANT_BYTES, ChaseParams, Counters, JOBS_PER_SM, LOG_BYTES, Slot, code,
+    self, BuildParams, CONSTANT_BYTES, ChaseParams, Counters, JOBS_PER_SM, LOG_BYTES, Record, Slot, code,
 };
 use kernels_gpu::listen::LinkWatch;
 use kernels_gpu::{Address, Entry};
@@ -118,9 +118,10 @@ impl Chaser {
             self.gpu.require_room_for(Duration::ZERO)?;
         }
         self.slots.read(0, &mut slots)?;
-        let records = self.records.to_vec(plan.records)?;
+        self.fetched.resize(self.fetched.len().max(plan.records), Record::zeroed());
+        self.records.read(0, &mut self.fetched[..plan.records])?;
         let verified = |placed: &Placed| {
-            let records = &records[placed.first_record..][..placed.windows() as usize];
+            let records = &self.fetched[placed.first_record..][..placed.windows() as usize];
             verify(placed, &slots[placed.slot].outcome, records)
                 .map(|()| (slots[placed.slot].outcome, records))
         };

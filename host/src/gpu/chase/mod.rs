@@ -40,6 +40,8 @@ pub struct Chaser {
     slots: Buffer<Slot>,
     counters: Buffer<Counters>,
     records: Buffer<Record>,
+    /// The host's copy of those. Fresh pages for each launch would cost more than the copy does.
+    fetched: Vec<Record>,
     gpu: Gpu,
 }
 
@@ -61,6 +63,7 @@ impl Chaser {
             slots: Buffer::zeroed(gpu, 0)?,
             counters: Buffer::zeroed(gpu, 1)?,
             records: Buffer::zeroed(gpu, 0)?,
+            fetched: Vec::new(),
             gpu: gpu.clone(),
         })
     }
@@ -127,7 +130,8 @@ impl Backend for Chaser {
             for (placed, mut sample) in plan.jobs.iter().zip(self.launch_briefly(&plan)?) {
                 let (overhead, loads) = (self.overhead(&placed.experiment)?, placed.experiment.loads);
                 sample.overhead = overhead.of(loads);
-                sample.cycles.iter_mut().for_each(|cycles| *cycles -= sample.overhead / f64::from(loads));
+                let of_each_load = sample.overhead / f64::from(loads);
+                sample.cycles.iter_mut().for_each(|cycles| *cycles -= of_each_load);
                 samples.push(sample);
             }
         }

@@ -91,6 +91,7 @@ impl Plan {
     fn has_room_for(&self, next: &Experiment, budget: u64) -> bool {
         let (leader, kind) = (self.leader(), |of: &Experiment| (of.space, of.load, of.reserved_shared));
         match next.space {
+            Space::Global if self.shares_chain_with(next) => true,
             Space::Global | Space::Shared => {
                 kind(leader) == kind(next) && self.arena_bytes + next.span() + 2 * ALIGNMENT <= budget
             }
@@ -100,6 +101,14 @@ impl Plan {
         }
     }
 
+    /// Whether `next` is the leader's experiment on another SM of the caller's choice. It then goes round
+    /// the very same chain, so that both are timed on the same addresses.
+    fn shares_chain_with(&self, next: &Experiment) -> bool {
+        let is_warm = next.warm == Warm::Steady && next.rival.is_none();
+        let is_same = |leader: &Placed| *next == Experiment { sm: next.sm, ..leader.experiment };
+        next.space == Space::Global && next.sm.is_some() && is_warm && self.jobs.first().is_some_and(is_same)
+    }
+
     fn place(&mut self, experiment: Experiment, sm: u32, is_neighbour: bool) -> Placed {
         let take = |used: &mut u64, bytes: u64| {
             let start = used.next_multiple_of(ALIGNMENT);
@@ -107,7 +116,11 @@ impl Plan {
             start
         };
         let rival_start = experiment.rival.map_or(0, |rival| take(&mut self.arena_bytes, rival.bytes.into()));
+        let is_shared = self.shares_chain_with(&experiment);
+        // SMs on one chain start far apart, so that none waits for another at the same address.
+        let head_start = if is_shared { (self.jobs.len() as u32).reverse_bits() } else { 0 };
         let start = match experiment.space {
+            _ if is_shared => self.jobs[0].chain.start,
             Space::Global => take(&mut self.arena_bytes, experiment.span()),
             Space::Host => take(&mut self.host_bytes, experiment.span()),
             Space::Constant if is_neighbour => CONSTANT_HALF,
@@ -126,7 +139,7 @@ impl Plan {
             sm,
             chain,
             lead_in,
-            first_step: 0,
+            first_step: ((u64::from(head_start) * u64::from(chain.links)) >> 32) as u32,
             first_record,
             slot,
             is_neighbour,
@@ -257,6 +270,18 @@ mod tests {
             assert_eq!(pair[0].first_record + pair[0].windows() as usize, pair[1].first_record);
         }
         assert_eq!(plan.arena_bytes, plan.jobs[2].chain.start + batch[2].span());
+    }
+
+    #[test]
+    fn one_experiment_on_chosen_sms_has_one_chain_unless_it_starts_cold() {
+        let on_three = |warm| {
+            let chain = Experiment { footprint: 64 * 128, warm, ..Experiment::default() };
+            let plan =
+                Plan::first_of(&[2, 7, 8].map(|sm| Experiment { sm: Some(sm), ..chain }), &SMS, LIMITS);
+            Vec::from_iter(plan.unwrap().jobs.iter().map(|job| (job.chain.start, job.first_step)))
+        };
+        assert_eq!(on_three(Warm::Steady), [(0, 0), (0, 32), (0, 16)]);
+        assert_eq!(on_three(Warm::Cold), [(0, 0), (ALIGNMENT, 0), (2 * ALIGNMENT, 0)]);
     }
 
     #[test]

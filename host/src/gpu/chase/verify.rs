@@ -10,21 +10,20 @@ use crate::{Error, Result};
 /// Checks the link that ended every window, and where every walker stopped.
 pub fn verify(placed: &Placed, outcome: &Outcome, records: &[Record]) -> Result<()> {
     let Placed { chain, experiment, sm, .. } = placed;
-    let link_after = |first: u32, windows: u64| {
-        if placed.code_segments() != 0 {
-            let additions = u64::from(placed.code_segments() * SEGMENT_ADDITIONS * experiment.loads);
-            return u64::from((windows * additions) as u32);
-        }
-        let step = chain.advance(placed.step_after(windows as u32), first);
-        chain.link_to(step, outcome.base)
+    // The link that a walker has after so many windows, which have taken it to `step`.
+    let link_after = |windows: u64, step: u32| match placed.code_segments() {
+        0 => chain.link_to(step, outcome.base),
+        segments => u64::from((windows * u64::from(segments * SEGMENT_ADDITIONS * experiment.loads)) as u32),
     };
     let fail = |what: String| Err(Error::Verification(format!("the chase on SM {sm} {what}")));
 
     if outcome.span.cycles == 0 {
         return fail("never ran".into());
     }
+    let (mut step, window_steps) = (placed.first_step, experiment.loads % chain.links);
     for (window, record) in (1..).zip(records) {
-        let expected = link_after(0, window) as u32;
+        step = chain.advance(step, window_steps);
+        let expected = link_after(window, step) as u32;
         if record.link != expected {
             return fail(format!(
                 "loaded {:#x} in window {window}, where the CPU finds {expected:#x}",
@@ -33,7 +32,8 @@ pub fn verify(placed: &Placed, outcome: &Outcome, records: &[Record]) -> Result<
         }
     }
     let ends = (0..experiment.threads)
-        .map(|walker| digest(link_after(chain.first_step(walker, experiment.threads), records.len() as u64)))
+        .map(|walker| chain.advance(step, chain.first_step(walker, experiment.threads)))
+        .map(|step| digest(link_after(records.len() as u64, step)))
         .fold(0, u32::wrapping_add);
     if ends != outcome.ends {
         return fail("has a thread that did not end where the CPU's walk ends".into());

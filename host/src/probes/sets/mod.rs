@@ -30,7 +30,7 @@ fn through_l1(scope: &mut Scope, facts: &CacheFacts, load: Load) -> Result<Subje
 
 /// L2, as atomics see it. Its size and its line only bound the search, so it can do without them.
 fn by_atomics(scope: &mut Scope) -> Result<Subject> {
-    let size = scope.known_size(l2::SIZE).or_else(|doubt| scope.backend.limits().l2.ok_or(doubt))?;
+    let size = scope.l2_bound(l2::SIZE)?;
     let line = scope.known_size(l2::LINE);
     let stride = line.clone().or_else(|_| scope.known_size(l2::FETCH))?;
     let mut cache = Subject::new(scope, Region::Pool, Load::Atomic, line.ok().map(|line| (size, line)))?;

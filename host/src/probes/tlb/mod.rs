@@ -59,10 +59,7 @@ fn facts_of(level: usize) -> [Id; 3] {
 
 /// A ruler that knows of no level, the most links that L2 can hold for it, and why it spans only the pool if it does.
 fn first_ruler(scope: &mut Scope) -> Result<(Ruler, u64, Option<Error>)> {
-    // L2 only bounds the chains, so the driver's size will do.
-    let size = scope
-        .known_size(catalogue::l2::SIZE_PER_SM)
-        .or_else(|doubt| scope.backend.limits().l2.ok_or(doubt))?;
+    let size = scope.l2_bound(catalogue::l2::SIZE_PER_SM)?;
     let line = scope.known_size(catalogue::l2::LINE).unwrap_or(Experiment::default().stride);
     let jitter = super::l2::level(scope)?.hits.jitter;
     doubt_unless!(
@@ -176,11 +173,9 @@ fn record(scope: &mut Scope, ruler: Ruler, number: usize, Tlb { page, entries, .
     scope.run.record(page_id, Answer::exact(page).from_series(CURVE));
     scope.run.record(reach_id, Answer::exact(page * entries).from_series(CURVE));
 
-    let (timed, mut costs) = (entries.min(ENOUGH).max(ruler.timed), Vec::new());
-    scope.median_over_sms(&cost_id, SMS, |scope, sm| {
-        let cost = Ruler { sm, timed, ..ruler }.excess(scope, page, entries + entries.div_ceil(2))?;
-        costs.push(cost);
-        Ok(cost)
+    let timed = entries.min(ENOUGH).max(ruler.timed);
+    let costs = scope.on_some_sms(cost_id.as_ref(), SMS, |scope, sm| {
+        Ruler { sm, timed, ..ruler }.excess(scope, page, entries + entries.div_ceil(2))
     })?;
     // What serves the misses may be on one side of the chip. A median over both sides would then be that of
     // whichever has more SMs.

@@ -8,7 +8,7 @@ use crate::probes::Scope;
 /// The standard deviation that a mean latency is left with, in cycles.
 const PRECISION: f64 = 0.25;
 /// The timed loads that a short chain makes, and the least that a long one does.
-const LOADS: (u64, u64) = (1024, 64);
+const LOADS: (u64, u64) = (512, 64);
 /// The loads in all that make a chain a long one.
 const LONG: u64 = 4096;
 const MOST_LAPS: u64 = 255;
