@@ -81,7 +81,7 @@ impl Chaser {
         let link = self.link_watch(plan)?;
         let last_slot = plan.everything().map(|placed| placed.slot).fold(0, usize::max);
         let mut slots = vec![Slot::zeroed(); (last_slot + 1).next_multiple_of(JOBS_PER_SM as usize)];
-        self.allocate(plan, slots.len())?;
+        self.allocate(plan)?;
         let memory =
             if plan.leader().space == Space::Host { self.pinned.address() } else { self.arena.address() };
         let by_offset = plan.leader().space == Space::Constant || plan.leader().load == Load::Texture;
@@ -89,19 +89,18 @@ impl Chaser {
             slots[placed.slot].job =
                 placed.job(if by_offset { 0 } else { memory.get() }, self.records.address());
         }
-        self.slots.write(0, &slots)?;
-        self.counters.write(0, &[Counters { link, ..Counters::zeroed() }])?;
+        self.table.write(Counters { link, ..Counters::zeroed() }, &slots)?;
         self.records.poison(plan.records)?;
 
-        self.build_chains(plan, memory, slots.len())?;
+        self.build_chains(plan, memory)?;
         if plan.jobs.iter().any(|placed| placed.experiment.warm == Warm::Cold) {
             self.scrubber.enqueue()?;
         }
-        let mut chase = || self.chase(plan, slots.len());
+        let mut chase = || self.chase(plan);
         if remote { in_clusters(REMOTE_CLUSTER, chase) } else { chase() }?;
 
         // A job can miss its SM too, if the GPU turns away while the blocks arrive.
-        let Counters { claimed, idle, paused, link, .. } = self.counters.to_vec(1)?[0];
+        let (Counters { claimed, idle, paused, link, .. }, slots) = self.table.read()?;
         let missed = claimed != 0 && claimed as usize != plan.everything().count();
         if !self.gpu.was_left_alone(if missed { u32::MAX } else { paused }) {
             log::info!("a launch was paused for {paused} ns, with {claimed} of its jobs placed");
@@ -117,7 +116,6 @@ impl Chaser {
         if idle < WATCHERS {
             self.gpu.require_room_for(Duration::ZERO)?;
         }
-        self.slots.read(0, &mut slots)?;
         self.fetched.resize(self.fetched.len().max(plan.records), Record::zeroed());
         self.records.read(0, &mut self.fetched[..plan.records])?;
         let verified = |placed: &Placed| {
@@ -147,22 +145,22 @@ impl Chaser {
         plan.jobs.iter().map(sample).collect::<Result<_>>().map(Some)
     }
 
-    fn allocate(&mut self, plan: &Plan, slots: usize) -> Result<()> {
+    fn allocate(&mut self, plan: &Plan) -> Result<()> {
         // Growing by powers of two keeps a rising sweep from allocating at every step.
         let roomy = plan.arena_bytes.next_power_of_two().min(self.limits.memory.unwrap_or(0) / 4);
         if plan.arena_bytes > self.arena.len() as u64 {
             self.arena.reserve(plan.arena_bytes.max(roomy) as usize)?;
         }
         self.pinned.reserve(plan.host_bytes as usize)?;
-        self.slots.reserve(slots.next_power_of_two())?;
         self.records.reserve(plan.records.next_power_of_two())
     }
 
-    fn build_chains(&mut self, plan: &Plan, memory: Address<u8>, slots: usize) -> Result<()> {
+    fn build_chains(&mut self, plan: &Plan, memory: Address<u8>) -> Result<()> {
         match plan.leader().space {
             Space::Global | Space::Host => {
                 let kernel = self.gpu.kernel(&chase::BUILD_CHAINS)?;
-                let params = BuildParams { slots: self.slots.address(), memory, slot_count: slots as u64 };
+                let (slots, slot_count) = (self.table.slots(), self.table.slot_count() as u64);
+                let params = BuildParams { slots, memory, slot_count };
                 // SAFETY: the plan keeps the chains apart, and `allocate` made room for them.
                 unsafe { kernel.launch(kernel.filling(256)?, params) }
             }
@@ -182,7 +180,7 @@ impl Chaser {
     }
 
     /// Runs the chase kernel to its end.
-    fn chase(&mut self, plan: &Plan, slots: usize) -> Result<()> {
+    fn chase(&mut self, plan: &Plan) -> Result<()> {
         let experiments = || plan.jobs.iter().map(|placed| placed.experiment);
         let uses_texture = |experiment: Experiment| {
             experiment.load == Load::Texture
@@ -214,11 +212,11 @@ impl Chaser {
         };
         let neighbour_count = u32::from(plan.neighbour.is_some());
         let params = ChaseParams {
-            slots: self.slots.address(),
-            counters: self.counters.address(),
+            slots: self.table.slots(),
+            counters: self.table.counters(),
             arena: self.arena.address(),
             texture: texture.as_ref().map_or(0, |texture| texture.0),
-            slot_count: slots as u32,
+            slot_count: self.table.slot_count() as u32,
             job_count: plan.jobs.len() as u32 + neighbour_count,
             neighbour_count,
             first_link: plan.jobs[0].chain.link_to(plan.jobs[0].first_step, 0) as u32,

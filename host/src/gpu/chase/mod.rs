@@ -4,14 +4,16 @@ mod launch;
 mod overhead;
 mod pace;
 mod plan;
+mod table;
 mod verify;
 
 use std::collections::HashMap;
 
-use kernels_gpu::chase::{Counters, Encoding, LOG_BYTES, Record, Slot};
+use kernels_gpu::chase::{Encoding, LOG_BYTES, Record};
 
 use self::overhead::Overhead;
 use self::plan::Plan;
+use self::table::Table;
 use super::buffer::Pinned;
 use super::list::Regions;
 use super::{Buffer, Gpu, Scrubber};
@@ -37,8 +39,7 @@ pub struct Chaser {
     scrubber: Scrubber,
     /// The memory of lists.
     regions: Regions,
-    slots: Buffer<Slot>,
-    counters: Buffer<Counters>,
+    table: Table,
     records: Buffer<Record>,
     /// The host's copy of those. Fresh pages for each launch would cost more than the copy does.
     fetched: Vec<Record>,
@@ -60,8 +61,7 @@ impl Chaser {
             pinned: Pinned::zeroed(gpu, 0)?,
             scrubber: Scrubber::new(gpu)?,
             regions: Regions::new(gpu, limits)?,
-            slots: Buffer::zeroed(gpu, 0)?,
-            counters: Buffer::zeroed(gpu, 1)?,
+            table: Table::new(gpu)?,
             records: Buffer::zeroed(gpu, 0)?,
             fetched: Vec::new(),
             gpu: gpu.clone(),
