@@ -26,6 +26,19 @@ fn two_runs_show_only_what_differs_beyond_their_ranges() {
 }
 
 #[test]
+fn flags_masks_and_indices_differ_by_no_percentage() {
+    let card = |host, flag: u32, mask: u32| {
+        let fact = |value, unit| json!({"status": "measured", "value": value, "unit": unit});
+        let card = with(healthy(host), &["facts", "l2.is_lru"], fact(flag, ""));
+        let card = with(card, &["facts", "transform.index"], fact(mask, ""));
+        with(card, &["facts", "l2.side_mask"], fact(mask, "mask"))
+    };
+    let folder = Folder::with(&[("a.json", &card("a", 1, 0x1000)), ("b.json", &card("b", 0, 0x3000))]);
+    let text = folder.says("compare a.json b.json", 0, &["l2.is_lru 1 0", "l2.side_mask 0x1000 0x3000"]);
+    assert!(!text.contains('%'), "{text}");
+}
+
+#[test]
 fn a_fleet_is_grouped_by_model_and_its_outliers_are_named() {
     let small = |host| {
         with(scaled(healthy(host), &[("dram.read_bandwidth", 0.3)]), &["device", "name"], json!("Small"))
@@ -40,7 +53,7 @@ fn a_fleet_is_grouped_by_model_and_its_outliers_are_named() {
     folder.save("fleet/notes.txt", "not a report");
     let groups =
         ["Card: 2 runs, 0 falling", "Small: 2 runs, 0 falling", "Card (simulated): 1 run, with no other"];
-    folder.says("compare fleet", 0, &groups);
+    folder.says("compare fleet", 2, &groups);
 
     folder.save("fleet/rack/c.json", scaled(healthy("c"), &[("link.h2d_bandwidth", 0.5)]).to_string());
     let named = "Card: 3 runs, 1 falling short Outlier: c, GPU-c, fleet/rack/c.json worse link.h2d_bandwidth";

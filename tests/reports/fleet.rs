@@ -45,7 +45,14 @@ fn links_are_followed_once_and_a_broken_one_is_named() {
     link("a.json", "f/latest.json");
     folder.says("compare f", 0, &["4 runs, 0 falling short"]);
     link("../unmounted", "f/gone");
-    folder.says("compare f", 2, &["4 runs, 0 falling short", "Left out:", "f/gone"]);
+    folder.says(
+        "compare f",
+        2,
+        &[
+            "4 runs, 0 falling short",
+            "Left out: cannot read f/gone: it is a link to ../unmounted, which does not exist.",
+        ],
+    );
     link("../rack", "f/rack");
     folder.says("compare f", 1, &["5 runs", "Outlier: bad, GPU-bad, f/rack/bad.json"]);
     folder.refuses("compare f --json rack/bad.json", "is a report");
@@ -71,6 +78,75 @@ fn too_little_evidence_is_no_pass_and_no_baseline() {
     folder.says("compare f", 0, &["Not checked, since most cards left them unknown: l1.size."]);
 }
 
+fn skipped(mut report: Value, ids: &[&str]) -> Value {
+    for id in ids {
+        report = with(report, &["facts", id], json!({"status": "skipped", "reason": "no room"}));
+    }
+    report
+}
+
+#[test]
+fn real_cards_must_show_their_rates_and_what_else_they_skip_is_named() {
+    let [dram, link] = ["dram.read_bandwidth", "link.h2d_bandwidth"];
+    let two = |card: &dyn Fn(Value) -> Value| {
+        Folder::with(&[("a.json", &card(healthy("a"))), ("b.json", &card(healthy("b")))])
+    };
+    let none = two(&|card| skipped(card, &[dram, link]));
+    let reason = "No bandwidth was measured: dram.read_bandwidth is skipped (no room)";
+    none.says("compare .", 1, &["2 falling short", reason]);
+    none.refuses("report a.json --check b.json", reason);
+    for without in [skipped, unknown] {
+        two(&|card| without(card, &[dram])).says("compare .", 1, &["DRAM's bandwidth was not measured"]);
+    }
+    let not_asked_for_dram = |mut card: Value| {
+        card["runs"][0]["facts"].as_object_mut().unwrap().remove(dram);
+        card
+    };
+    two(&not_asked_for_dram).run("compare .", 0);
+    two(&|card| skipped(not_asked_for_dram(card), &[link])).says("compare .", 1, &["No bandwidth was"]);
+
+    let note = "Not checked, since most cards skipped them:";
+    two(&|card| skipped(card, &[link])).says("compare .", 0, &[note, link]);
+    for (key, value) in [("simulated", json!(true)), ("environment", json!(["confidential"]))] {
+        let untimed = |card| with(skipped(card, &[dram, link]), &["device", key], value.clone());
+        two(&untimed).says("compare .", 0, &[note, dram]);
+    }
+}
+
+#[test]
+fn a_card_that_only_vouches_for_itself_is_left_out() {
+    let other = |host| with(healthy(host), &["device", "name"], json!("Other"));
+    let left_out = "Left out: e, GPU-e, f/e.json: no other card of its model has its facts";
+    let folder = fleet(&[("f/e.json", &other("e"))]);
+    folder.says("compare f", 2, &["Card: 4 runs, 0 falling short", left_out]);
+    assert_eq!(json_of(&folder, "compare f", 2)["passed"], false);
+    folder.says("compare f/e.json", 2, &[left_out]);
+    folder.run("compare f/e.json --check f/a.json", 0);
+    // Its own second run is no witness, and a count of GPUs says nothing of the card.
+    folder.run("report f/e.json --expect-gpus 1 --json f/again.json", 0);
+    folder.says("compare f", 2, &[left_out, "Left out: e, GPU-e, f/again.json"]);
+    folder.save("f/g.json", other("g").to_string());
+    folder.run("compare f", 0);
+
+    // Nor is a sibling that was asked for something else.
+    let clock = healthy("e")["runs"][0]["facts"]["device.clock"].clone();
+    let facts =
+        json!({"device.clock": clock, "chase.latency": {"status": "measured", "value": 9, "unit": "cycles"}});
+    let chase = with(with(healthy("e"), &["facts"], facts), &["asked"], json!("chase"));
+    fleet(&[("f/e.json", &chase)]).says("compare f", 2, &[left_out]);
+
+    let folder = fleet(&[("e.json", &other("e"))]);
+    folder.run("report e.json --check f/a.json --json f/checked.json", 0);
+    folder.says("compare f", 0, &["Other: 1 run, 0 falling short"]);
+}
+
+#[test]
+fn a_warning_that_every_card_shares_is_repeated() {
+    let hot = |host| with(healthy(host), &["settings"], json!({"throttled_by": "HW_SLOWDOWN"}));
+    let folder = Folder::with(&[("a.json", &hot("a")), ("b.json", &hot("b"))]);
+    folder.says("compare .", 0, &["In 2 of 2 runs:", "HW_SLOWDOWN"]);
+}
+
 #[test]
 fn an_sm_that_is_far_slower_than_its_siblings_is_named() {
     let with_sm_77_at = |cycles: u32| {
@@ -85,7 +161,7 @@ fn an_sm_that_is_far_slower_than_its_siblings_is_named() {
     folder.says("compare f", 1, &[named]);
     folder.says("report f/e.json --check f/e.json", 1, &[named]);
     assert_eq!(json_of(&folder, "compare f", 1)["groups"][0]["outliers"][0]["findings"][0]["sm"], 77);
-    folder.run("compare h100 h200 h100", 0);
+    folder.run("compare h100 h200 h100 h200", 0);
 }
 
 #[test]
@@ -220,7 +296,7 @@ fn a_pair_of_gpus_is_held_to_the_same_pair_of_other_hosts() {
     let folder = Folder::with(&[("a.json", &machine("a", 250)), ("b.json", &machine("b", 250))]);
     folder.says("compare .", 0, &["6 runs, 0 falling short"]);
     folder.run("report b.json --check a.json", 0);
-    folder.says("compare a.json", 0, &["Not checked, since no other card has them: device_to_device"]);
+    folder.says("compare a.json", 2, &["Not checked, since no other card has them: device_to_device"]);
     folder.save("c.json", machine("c", 125).to_string());
     folder.says(
         "compare .",
@@ -246,7 +322,7 @@ fn dated_runs_of_a_card_show_when_it_changed() {
     let drifting = |day| on_day(scaled(healthy("a"), &[("l2.latency", 1.0 + 0.02 * f64::from(day))]), day);
     let folder = Folder::with(&[]);
     (1..5).for_each(|day| folder.save(&format!("{day}.json"), drifting(day).to_string()));
-    folder.says("compare .", 0, &["between 2027-01-03T12:00:00Z and 2027-01-04T12:00:00Z worse l2.latency"]);
+    folder.says("compare .", 2, &["between 2027-01-03T12:00:00Z and 2027-01-04T12:00:00Z worse l2.latency"]);
 }
 
 #[test]
@@ -264,7 +340,7 @@ fn the_page_of_a_fleet_names_each_facts_outliers_as_text() {
 #[cfg(target_os = "linux")]
 #[test]
 fn a_fleet_that_a_cap_on_memory_cannot_hold_is_refused() {
-    let mut report = healthy("a");
+    let mut report = with(healthy("a"), &["device", "uuid"], Value::Null);
     for fact in 0..400 {
         report = with(report, &["facts", &format!("f{fact}")], json!({"status": "queried", "value": 1}));
     }

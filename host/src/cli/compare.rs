@@ -100,7 +100,7 @@ impl Args {
                             format!(", and {} more", rest.len())
                         };
                         Err(Error::Input(format!(
-                            "the rest passed, but this was left out: {}{more}",
+                            "nothing fell short, but this was left out: {}{more}",
                             first.reason
                         )))
                     }

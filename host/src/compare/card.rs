@@ -5,14 +5,14 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::Baseline;
 use super::entry::{Entry, Gap, shared};
 use super::slow_sms::{self, SlowSm};
+use super::{Baseline, hosts};
 use crate::Result;
-use crate::catalogue::chase;
+use crate::catalogue::{self, chase, dram};
 use crate::error::require;
 use crate::report::text::{self, printable};
-use crate::report::{Finding, Report, Run, Status, Verdict, names_a_slice};
+use crate::report::{Finding, Report, Run, Status, Unit, Verdict, names_a_slice};
 
 /// Which device a run was made on, and where its report is.
 #[derive(Clone, Debug, Serialize)]
@@ -95,6 +95,10 @@ pub struct Card {
     pub(super) slow_sms: Box<[SlowSm]>,
     /// The findings of its own checks that need no baseline.
     pub(super) recorded: Box<[Finding]>,
+    /// Whether its device can give rates at all. A model cannot, nor a card under confidential computing.
+    can_give_rates: bool,
+    /// Whether its own verdict says that a check of the card itself passed, such as `health`.
+    pub(super) has_passed_a_check: bool,
     /// SM ids differ between cards of one model, so only the sizes of groups are kept.
     group_sizes: Pairs,
 }
@@ -150,6 +154,10 @@ impl Card {
                 .filter(|(check, _)| *check != Baseline::CHECK)
                 .map(|it| it.1.clone())
                 .collect(),
+            can_give_rates: !device.simulated && !device.environment.iter().any(|it| it == "confidential"),
+            has_passed_a_check: run.verdict.as_ref().is_some_and(|verdict| {
+                verdict.passed && verdict.checks.keys().any(|check| check != hosts::CHECK)
+            }),
             group_sizes: run
                 .groups
                 .iter()
@@ -180,14 +188,25 @@ impl Card {
             }
             _ if self.entries.is_empty() => Some("It has no values".into()),
             // A slice or a simulation skips many facts, but not nearly all.
-            _ => (self.gaps.len() > 9 * self.entries.len()).then(|| {
-                format!(
-                    "Only {} of its {} facts have values",
-                    self.entries.len(),
-                    self.entries.len() + self.gaps.len()
-                )
-            }),
+            _ if self.gaps.len() > 9 * self.entries.len() => Some(format!(
+                "Only {} of its {} facts have values",
+                self.entries.len(),
+                self.entries.len() + self.gaps.len()
+            )),
+            _ => self.lack_of_rates(),
         }
+    }
+
+    /// Most bad cards show in their rates alone, and above all in DRAM's. Even a MIG slice can give that
+    /// one, so a run that tried and has none was kept from it, as by another program.
+    fn lack_of_rates(&self) -> Option<String> {
+        let is_a_rate = |id| catalogue::find(id).is_some_and(|fact| fact.unit == Unit::GigabytesPerSecond);
+        let has_a_rate = self.entries.iter().any(|entry| entry.label.unit == Unit::GigabytesPerSecond);
+        let any_rate = || self.gaps.iter().find(|gap| !has_a_rate && is_a_rate(gap.label.id));
+        let Gap { label, reason } =
+            self.gap(dram::READ_BANDWIDTH.id).or_else(any_rate).filter(|_| self.can_give_rates)?;
+        let what = if has_a_rate { "DRAM's bandwidth was not measured" } else { "No bandwidth was measured" };
+        Some(format!("{what}: {} is {} ({reason})", label.id, label.status))
     }
 
     /// A sentence for each setting that the two runs chose differently, and for another driver or VBIOS.

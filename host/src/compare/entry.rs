@@ -7,7 +7,7 @@ use std::sync::{LazyLock, Mutex};
 use internment::Intern;
 use serde::Serialize;
 
-use crate::catalogue::{self, Rule, link};
+use crate::catalogue::{self, Better, Rule, link};
 use crate::report::text::{self, quantity};
 use crate::report::{Fact, Status, Unit};
 
@@ -68,6 +68,15 @@ pub struct Label {
 }
 
 impl Label {
+    /// Whether a change in it can be put in percent. A flag, a mask, an index or a part of the design is the
+    /// same or it is not.
+    pub fn is_an_amount(&self) -> bool {
+        match (self.rule.better, self.unit) {
+            (Better::Same, _) | (Better::Neither, Unit::None | Unit::Mask) => false,
+            (Better::Higher | Better::Lower | Better::Neither, _) => true,
+        }
+    }
+
     fn of(id: &str, fact: &Fact) -> &'static Self {
         type Key = (&'static str, Unit, Status);
         static LABELS: LazyLock<Mutex<HashMap<Key, &Label>>> = LazyLock::new(Mutex::default);

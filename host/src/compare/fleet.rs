@@ -1,6 +1,7 @@
 //! Many cards, each held to the median of its model.
 
-use std::fmt;
+use std::collections::HashSet;
+use std::{fmt, ptr};
 
 use indexmap::IndexMap;
 use serde::Serialize;
@@ -11,12 +12,18 @@ use super::medians::{self, Medians};
 use super::rules::Terms;
 use super::sources::{BATCH, require_batch_room};
 use super::{Baseline, Card, LeftOut, Runs, Tolerance, Verdict};
+use crate::error::require;
 use crate::report::terminal::table::columns;
 use crate::report::terminal::verdict::{rows, some_of};
 use crate::{Error, Result};
 
 /// The most that finding a median takes for each value: a reference to it, in a list that may be half empty.
 const VOTE_BYTES: usize = 2 * size_of::<usize>();
+
+/// Why a run that could be held only to itself is left out.
+const ALONE: &str = "no other card of its model has its facts, so give --check a baseline";
+/// The most warnings of its runs that a group's notes repeat.
+const MOST_TROUBLES: usize = 6;
 
 /// The runs of one model.
 #[derive(Clone, Debug, Serialize)]
@@ -29,7 +36,7 @@ pub(super) struct Group<'a> {
     /// The runs that have any finding, those that fall short first.
     pub outliers: Vec<Verdict>,
     pub changes: Vec<Change>,
-    /// What could not be checked.
+    /// What could not be checked, and the runs' own warnings.
     pub notes: Vec<String>,
     #[serde(skip)]
     pub members: Vec<&'a Card>,
@@ -53,7 +60,8 @@ pub struct Fleet<'a> {
 
 impl<'a> Fleet<'a> {
     /// Holds each run to the baseline or, with none, to the medians of its model, and each host to the
-    /// number of `gpus` that it should have. A run that the baseline does not suit is left out, unless all are.
+    /// number of `gpus` that it should have. A run with nothing to be held to is left out. It is an error if
+    /// the baseline suits none.
     pub fn new(
         runs: &'a Runs,
         baseline: Option<&Baseline>,
@@ -68,7 +76,9 @@ impl<'a> Fleet<'a> {
         let mut unjudged = Vec::new();
         let group = |members| Group::new(members, baseline, tolerance, &mut unjudged);
         let groups = models.into_values().map(group).collect::<Result<Vec<_>>>()?;
-        if let Some(first) = unjudged.first().filter(|_| unjudged.len() == runs.cards.len()) {
+        if let Some(first) =
+            unjudged.first().filter(|_| baseline.is_some() && unjudged.len() == runs.cards.len())
+        {
             return Err(Error::Input(first.reason.clone()));
         }
         let left_out = runs.left_out.iter().cloned().chain(unjudged).collect();
@@ -111,7 +121,7 @@ impl<'a> Fleet<'a> {
         let Group { runs, cards, unjudged, .. } = *group;
         let of_cards = if cards == runs { String::new() } else { format!(" of {}", count(cards, "card")) };
         let outcome = match group.short() {
-            0 if cards == 1 && !self.has_baseline => "with no other to compare".into(),
+            0 if cards == 1 && unjudged == runs && !self.has_baseline => "with no other to compare".into(),
             short if unjudged > 0 => format!("{short} falling short, {unjudged} left out"),
             short => format!("{short} falling short"),
         };
@@ -133,12 +143,19 @@ impl<'a> Group<'a> {
         // A minority that was read from one SM cannot move a median beyond the others.
         let is_old =
             2 * cards.iter().filter(|runs| runs.iter().any(|run| run.saved_by_0_2)).count() >= cards.len();
+        // A run on a host's own links has no witness on one host, but its card is judged by its other runs.
+        let alone = cards.iter().filter(|runs| !runs.iter().any(|run| medians.has_a_witness(run))).flatten();
+        let alone: HashSet<_> = alone.map(|&run| ptr::from_ref(run)).collect();
         let judge = |card: &Card| match baseline {
             Some(baseline) => baseline.check(card, tolerance),
             None => {
                 let terms = Terms { tolerance, same_model: true, saved_by_0_2: is_old || card.saved_by_0_2 };
                 let was_asked = |fact: &_| medians.was_asked(card, fact);
-                Ok(Verdict::of(card, "the median".into(), medians.expected_of(card), was_asked, terms))
+                let verdict =
+                    Verdict::of(card, "the median".into(), medians.expected_of(card), was_asked, terms);
+                let is_unjudged = alone.contains(&ptr::from_ref(card)) && !card.has_passed_a_check;
+                require!(!(verdict.passed && is_unjudged), "{ALONE}");
+                Ok(verdict)
             }
         };
         let (mut outliers, mut changes, before) = (Vec::new(), Vec::new(), left_out.len());
@@ -162,10 +179,7 @@ impl<'a> Group<'a> {
                 require_batch_room(batch + 1, 2 * size_of_val(changes.as_slice()))?;
             }
         }
-        let unchecked =
-            [(&medians.in_doubt, "most cards left them unknown"), (&medians.lone, "no other card has them")];
-        let notes = unchecked.into_iter().filter(|(ids, _)| baseline.is_none() && !ids.is_empty());
-        let notes = notes.map(|(ids, why)| format!("Not checked, since {why}: {}.", some_of(ids))).collect();
+        let notes = unchecked(&medians).filter(|_| baseline.is_none()).chain(troubles(&members)).collect();
         let (model, simulated) = (members[0].identity.model.as_str(), members[0].identity.simulated);
         let (runs, cards, unjudged) = (members.len(), cards.len(), left_out.len() - before);
         Ok(Self { model, simulated, runs, cards, medians, outliers, changes, notes, members, unjudged })
@@ -174,6 +188,29 @@ impl<'a> Group<'a> {
     fn short(&self) -> usize {
         self.outliers.iter().filter(|verdict| !verdict.passed).count()
     }
+}
+
+/// A sentence on each kind of fact that the medians cannot judge.
+fn unchecked(medians: &Medians) -> impl Iterator<Item = String> {
+    let kinds = [
+        (&medians.in_doubt, "most cards left them unknown"),
+        (&medians.skipped, "most cards skipped them"),
+        (&medians.lone, "no other card has them"),
+    ];
+    let kinds = kinds.into_iter().filter(|(ids, _)| !ids.is_empty());
+    kinds.map(|(ids, why)| format!("Not checked, since {why}: {}.", some_of(ids)))
+}
+
+/// The commonest of the runs' own warnings. One that all of them share makes none an outlier.
+fn troubles(members: &[&Card]) -> impl Iterator<Item = String> {
+    let mut counts: IndexMap<&'static str, usize> = IndexMap::new();
+    members
+        .iter()
+        .flat_map(|card| &card.troubles)
+        .for_each(|trouble| *counts.entry(trouble).or_default() += 1);
+    let runs = members.len();
+    let commonest = counts.sorted_by(|_, a, _, b| b.cmp(a)).take(MOST_TROUBLES);
+    commonest.map(move |(trouble, count)| format!("In {count} of {runs} runs: {trouble}"))
 }
 
 impl Verdict {

@@ -7,6 +7,8 @@ use serde::{Serialize, Serializer};
 
 use super::Card;
 use super::entry::{Entry, Label};
+use crate::catalogue::device;
+use crate::report::Status;
 
 /// A fact's id and, if it is of a pair of GPUs, the slot of the first. Within a machine, some pairs may
 /// be bridged and others not, so a pair is held only to the same pair of other machines.
@@ -34,16 +36,22 @@ struct Tally<'a> {
     abstentions: usize,
     /// Whether any says that it was measured, and left unknown against expectation.
     is_in_doubt: bool,
+    /// Whether any says that it could not be measured.
+    is_skipped: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Medians {
     /// Each fact that has a value in at least half of the cards that list it.
     entries: IndexMap<Key, Entry>,
+    /// Those of them that several cards voted on.
+    shared: HashSet<Key>,
     /// For each request, the facts that at least half of the cards answered it with.
     usual: HashSet<(&'static str, &'static str)>,
     /// The facts that have no median because too many cards left them unknown.
     pub in_doubt: Vec<&'static str>,
+    /// Those that have none because too many cards skipped them.
+    pub skipped: Vec<&'static str>,
     /// The facts of which only one card has a value, and so is its own median.
     pub lone: Vec<&'static str>,
 }
@@ -59,28 +67,32 @@ impl Medians {
                     own.entry(key(entry.label, run)).or_default().votes.push(entry);
                 }
                 for gap in &run.gaps {
-                    own.entry(key(gap.label, run)).or_default().is_in_doubt |= gap.is_a_doubt();
+                    let tally = own.entry(key(gap.label, run)).or_default();
+                    tally.is_in_doubt |= gap.is_a_doubt();
+                    tally.is_skipped |= gap.label.status == Status::Skipped;
                 }
             }
-            for (key, Tally { mut votes, is_in_doubt, .. }) in own {
+            for (key, Tally { mut votes, is_in_doubt, is_skipped, .. }) in own {
                 let tally = tallies.entry(key).or_default();
                 tally.abstentions += usize::from(votes.is_empty());
                 tally.is_in_doubt |= is_in_doubt;
+                tally.is_skipped |= is_skipped;
                 tally.votes.extend(middle(&mut votes));
             }
         }
-        let mut medians =
-            Self { entries: IndexMap::new(), usual: usual(cards), in_doubt: Vec::new(), lone: Vec::new() };
-        for (key @ (id, _), Tally { mut votes, abstentions, is_in_doubt }) in tallies {
+        let mut medians = Self { usual: usual(cards), ..Self::default() };
+        for (key @ (id, _), Tally { mut votes, abstentions, is_in_doubt, is_skipped }) in tallies {
             match middle(&mut votes).filter(|_| votes.len() >= abstentions) {
                 Some(median) => {
                     medians.entries.insert(key, *median);
+                    medians.shared.extend((votes.len() > 1).then_some(key));
                     medians.lone.extend((votes.len() == 1 && cards.len() > 1).then_some(id));
                 }
-                None => medians.in_doubt.extend(is_in_doubt.then_some(id)),
+                None if is_in_doubt => medians.in_doubt.push(id),
+                None => medians.skipped.extend(is_skipped.then_some(id)),
             }
         }
-        for ids in [&mut medians.lone, &mut medians.in_doubt] {
+        for ids in [&mut medians.lone, &mut medians.in_doubt, &mut medians.skipped] {
             ids.sort_unstable();
             ids.dedup();
         }
@@ -90,6 +102,15 @@ impl Medians {
     /// The values that a run is held to.
     pub fn expected_of(&self, card: &Card) -> impl Iterator<Item = &Entry> {
         self.entries.iter().filter(|((_, slot), _)| slot.is_none_or(|slot| slot == card.slot)).map(|it| it.1)
+    }
+
+    /// Whether another card has a say in any value that a run is held to. Every map has the clock, whatever
+    /// it was asked for, so that does not count.
+    pub fn has_a_witness(&self, card: &Card) -> bool {
+        let labels = card.entries.iter().map(|entry| entry.label);
+        labels
+            .filter(|label| label.id != device::CLOCK.id)
+            .any(|label| self.shared.contains(&key(label, card)))
     }
 
     /// Whether runs of the same request as this one have the fact. A missing peer is a matter for the

@@ -16,7 +16,7 @@ struct Difference {
     fact: String,
     a: Option<Reading>,
     b: Option<Reading>,
-    /// How many percent B is above A.
+    /// How many percent B is above A, if the fact is an amount.
     change: Option<f64>,
     /// `A` or `B`, if the fact has a better direction.
     better: Option<char>,
@@ -66,7 +66,9 @@ fn difference(id: &str, first: &Card, second: &Card) -> Option<Difference> {
     if both.is_some_and(|(a, b)| a.overlaps(&b) || a.to_string() == b.to_string()) {
         return None;
     }
-    let change = both.map(|(a, b)| b.change_from(&a)).filter(|change| change.is_finite());
+    let is_an_amount = first.entry(id).is_some_and(|entry| entry.label.is_an_amount());
+    let change =
+        both.filter(|_| is_an_amount).map(|(a, b)| b.change_from(&a)).filter(|change| change.is_finite());
     let gain = both.and_then(|(a, b)| Some((b.value - a.value) * first.entry(id)?.label.rule.direction()?));
     let absence = |card: &Card| card.gap(id).map_or("missing".into(), |gap| gap.label.status.to_string());
     let shown =

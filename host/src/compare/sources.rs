@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};
-use std::io::BufReader;
+use std::io::{BufReader, ErrorKind};
 use std::iter;
 use std::path::{Path, PathBuf};
 
@@ -136,6 +136,17 @@ fn unless_a_pipe(path: PathBuf) -> Result<PathBuf, LeftOut> {
     Ok(path)
 }
 
+/// A link that leads nowhere, or a folder that cannot be listed. Either may stand for any number of reports.
+fn unreachable_path(path: &Path, error: &walkdir::Error) -> LeftOut {
+    let cause = match (fs::read_link(path), error.io_error()) {
+        (Ok(target), Some(cause)) if cause.kind() == ErrorKind::NotFound => {
+            format!("it is a link to {}, which does not exist", target.display())
+        }
+        (_, cause) => cause.map_or_else(|| error.to_string(), ToString::to_string),
+    };
+    LeftOut::file(path, format!("cannot read {}: {cause}", path.display()))
+}
+
 /// The files that a source stands for. Links are followed, and a file that several lead to comes once.
 fn find(source: &Path) -> Box<dyn Iterator<Item = Result<PathBuf, LeftOut>> + '_> {
     if !source.is_dir() {
@@ -153,7 +164,7 @@ fn find(source: &Path) -> Box<dyn Iterator<Item = Result<PathBuf, LeftOut>> + '_
         Ok(entry) => (!entry.file_type().is_dir()).then(|| unless_a_pipe(entry.into_path())),
         // A link back to a folder above leads to nothing new.
         Err(error) if error.loop_ancestor().is_some() => None,
-        Err(error) => Some(Err(LeftOut::file(error.path().unwrap_or(source), &error))),
+        Err(error) => Some(Err(unreachable_path(error.path().unwrap_or(source), &error))),
     };
     let walk = WalkDir::new(source).follow_links(true).sort_by_file_name().into_iter();
     let mut files = walk.filter_entry(is_wanted).filter_map(file);
