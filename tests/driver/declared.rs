@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use rayon::prelude::*;
 use warpscope::catalogue;
-use warpscope::report::{Report, references};
+use warpscope::report::{Report, explain, references};
 
 use crate::health::{HEALTH, SOUND};
 use crate::report;
@@ -56,6 +56,11 @@ fn every_recorded_fact_is_declared_and_every_declared_fact_is_recorded() {
             recorded.insert(declared.id);
         }
     }
+    let runs = reports.iter().flat_map(|report| &report.runs);
+    let others = BTreeSet::from_iter(runs.flat_map(|run| run.series.keys().chain(run.groups.keys())));
+    let unexplained = Vec::from_iter(others.into_iter().filter(|id| explain::fact(id).is_err()));
+    assert!(unexplained.is_empty(), "`warpscope explain` does not know {unexplained:?}");
+
     let unused: Vec<_> = catalogue::all().map(|fact| fact.id).filter(|id| !recorded.contains(id)).collect();
     assert!(unused.is_empty(), "never recorded: {unused:?}");
 }

@@ -42,6 +42,22 @@ fn a_fact_is_explained_by_any_id_that_a_report_or_the_list_shows() {
 }
 
 #[test]
+fn series_groups_and_the_starts_of_ids_are_explained() {
+    let folder = Folder::with(&[]);
+    for (id, phrases) in [
+        ("bulk.by_bytes_in_flight", ["in_flight (B)", "bulk.read_bandwidth"]),
+        ("l2.sides", ["offset (B)", "l2.side_mask"]),
+        ("l1.replacement", ["lines since", "l1.is_lru"]),
+        ("chase.trace", ["A series", "every load"]),
+        ("l2.partition", ["groups of SMs", "l2.partitions"]),
+        ("const.uniform", ["const.uniform.size", "const.uniform.latency"]),
+    ] {
+        folder.says(&format!("explain {id}"), 0, &phrases);
+    }
+    folder.refuses("explain l2.sidez", "the nearest are l2.sides,");
+}
+
+#[test]
 fn a_mistyped_id_gets_the_nearest() {
     let folder = Folder::with(&[]);
     folder.refuses("explain l2.szie", "the nearest are l2.size,");

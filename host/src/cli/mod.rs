@@ -137,7 +137,7 @@ enum Command {
     Compare(compare::Args),
     /// Say what a fact is, how it is measured, and what to do with it
     Explain {
-        /// Its id, such as l2.size [default: list them all]
+        /// Its id, such as l2.size, or that of a series [default: list all facts]
         fact: Option<String>,
     },
     /// Print the report's JSON Schema, the page of facts, the man page or shell completions
