@@ -63,6 +63,7 @@ fn a_sound_card_passes_with_everything_checked() {
     assert_eq!(values.map(|id| run.value(id).unwrap()), [f64::from(70 << 20), 4.0, 1000.0, 61.0, 700.0]);
     assert_fails(&mut command("health --device model", &[]), 2, "needs a GPU");
     assert_fails(&mut command("health --ptx sm_90", &[]), 2, "too new");
+    assert_fails(&mut command("health --for 5m --timeout 2m", &[]), 2, "cannot end within");
 }
 
 #[test]
@@ -155,6 +156,35 @@ fn the_verdict_says_what_was_not_checked() {
         assert!(without_nvml.contains(words), "{without_nvml}");
     }
     assert!(remarks(&[("STAND_IN_MEMORY", "80,4096")]).contains("Another program is on the GPU, so only"));
+}
+
+#[test]
+fn the_summary_names_all_that_was_left_out() {
+    let summary = |options| {
+        let conditions = [SOUND, &[("STAND_IN_FAIL", "nvmlInit_v2,1")]].concat();
+        String::from_utf8(command(&format!("{HEALTH} {options}"), &conditions).output().unwrap().stdout)
+            .unwrap()
+    };
+    let (of_the_first, others) = (summary(""), "Only the first of this machine's 2 GPUs");
+    let (before, verdict) = of_the_first.split_once("Check passed").unwrap();
+    assert!(before.contains(others) && verdict.contains("xid.events"), "{of_the_first}");
+    assert!(!summary("--device 0").contains(others));
+}
+
+#[test]
+fn a_card_whose_memory_is_all_taken_does_not_pass() {
+    assert_finds(
+        &[("STAND_IN_MEMORY", "3,4096")],
+        "too_little_evidence: None of the memory could be tested.",
+    );
+}
+
+#[test]
+fn the_only_card_cannot_be_opened_and_its_records_say_why() {
+    let dead = ("STAND_IN_FAIL", "cuDevicePrimaryCtxRetain,1");
+    assert_fails(&mut command(HEALTH, &[dead]), 3, "cannot be opened");
+    let run = runs("", &[dead, records("field145=1")[0]]).remove(0);
+    assert_eq!(Vec::from_iter(check(&run).findings.iter().map(|it| &it.kind)), ["beyond_repair", "failed"]);
 }
 
 #[test]

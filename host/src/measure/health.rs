@@ -17,8 +17,11 @@ impl Target {
         in_journal(|journal| journal.expect(infos.iter().map(Into::into)));
         let mut checkups = Vec::from_iter(infos.iter().map(|info| Checkup::new(info, request)));
         let gpus = side_by_side(&infos, |info| on(info.index, || Gpu::with_ptx(info.clone(), self.ptx)));
-        // A card that cannot be opened has a finding, unless the request or the driver's age is to blame.
-        if gpus.iter().all(|gpu| matches!(gpu, Err(Error::Input(_) | Error::NoGpu(_)))) {
+        // A card that cannot be opened has a finding. If none can, and NVML knows of no fault, it is the
+        // request, the driver or another process that is to blame.
+        if gpus.iter().all(|gpu| matches!(gpu, Err(Error::Input(_) | Error::NoGpu(_))))
+            && !infos.iter().any(Checkup::has_a_bad_record)
+        {
             gpus[0].clone()?;
         }
         for (checkup, gpu) in checkups.iter_mut().zip(&gpus) {

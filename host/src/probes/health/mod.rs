@@ -115,9 +115,19 @@ impl Checkup {
             }
         }
         run.partial = crate::is_interrupted();
+        if check.findings.is_empty() && !run.partial {
+            check.findings.extend(untested(&run));
+        }
         check.findings.extend(run.partial.then(|| Finding::new("partial", crate::report::text::PARTIAL)));
         run.add_check(CHECK, check);
         run
+    }
+
+    /// Whether NVML has a fault on record for a card. That may be why it cannot be opened.
+    pub fn has_a_bad_record(info: &Info) -> bool {
+        let mut checkup = Self::new(info, Request::default());
+        records::read(&mut checkup);
+        !checkup.check.findings.is_empty()
     }
 
     /// Adds a finding, which fails the card.
@@ -129,6 +139,16 @@ impl Checkup {
     fn remark(&mut self, kind: &str, fact: &Declaration, message: String) {
         self.check.remarks.push(Finding::new(kind, message).about(fact.id));
     }
+}
+
+/// A card may pass without its timings or NVML, but not unless its memory and its SMs gave right results.
+fn untested(run: &Run) -> impl Iterator<Item = Finding> {
+    let parts = [(health::MEMORY_ERRORS, "None of the memory"), (health::SMS_WRONG, "No SM")];
+    parts.into_iter().filter(|(fact, _)| run.value(fact).is_none()).map(|(fact, part)| {
+        Finding::new("too_little_evidence", format!("{part} could be tested."))
+            .about(fact.id)
+            .with_remedy("Stop the programs that are on the GPU, and test it again.")
+    })
 }
 
 /// Takes a timing up to three times, while another program disturbs it or it `looks_bad`.

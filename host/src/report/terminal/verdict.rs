@@ -44,7 +44,9 @@ pub fn rows(check: &Check) -> Vec<[String; 2]> {
         shared.entry((kind, reason.unwrap_or(message), remedy)).or_default().extend(fact);
     }
     let row = |((kind, reason, remedy), facts): ((&String, &str, &Option<String>), Vec<&str>)| {
-        let facts = if facts.is_empty() { String::new() } else { some_of(&facts) + ": " };
+        // A pass is worth only what was checked, so that list is never cut short.
+        let names = if kind == "not_checked" { facts.join(", ") } else { some_of(&facts) };
+        let facts = if facts.is_empty() { names } else { names + ": " };
         let remedy = remedy.as_ref().map(|remedy| format!(" {remedy}")).unwrap_or_default();
         [kind.replace('_', " "), format!("{facts}{reason}{remedy}")]
     };
