@@ -29,12 +29,8 @@ enum Task {
     Codegen(codegen::Args),
     /// Run rustfmt's check, and clippy for the host and the GPU
     Lint,
-    /// Bundle the binary in target/dist, for a machine that has no Rust
-    Dist {
-        /// Add the tests, the benchmarks and the examples
-        #[arg(long)]
-        tests: bool,
-    },
+    /// Make an archive and a wheel in target/dist, for machines that have no Rust
+    Dist(dist::Args),
 }
 
 fn main() -> ExitCode {
@@ -51,7 +47,7 @@ fn run() -> Result<()> {
         Task::Assemble => sass::check_all(),
         Task::Codegen(args) => args.run(&sh),
         Task::Lint => lint(&sh),
-        Task::Dist { tests } => dist::bundle(&sh, tests),
+        Task::Dist(args) => args.run(&sh),
     }
 }
 
@@ -66,7 +62,7 @@ fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is in the workspace")
 }
 
-/// NVIDIA's programs, which are fetched at their first use.
+/// The programs that are fetched at their first use.
 fn tools() -> Tools {
     Tools::in_folder(scratch("tools"))
 }

@@ -81,6 +81,17 @@ impl Tools {
         self.find(&NVCC)
     }
 
+    /// The path of any program on PyPI, which `packages` put in their folder `bin`. The first is its own, and
+    /// each has a version, as in `name==1.0`.
+    pub fn on_pypi(
+        &self,
+        name: &'static str,
+        packages: &'static [&'static str],
+        bin: &'static str,
+    ) -> Result<PathBuf> {
+        self.find(&Tool { name, registry: Registry::PyPi, packages, bin })
+    }
+
     fn folder(&self) -> Result<PathBuf> {
         let chosen = self.0.clone().or_else(|| env::var_os("WARPSCOPE_TOOLS").map(PathBuf::from));
         let folder = chosen.or_else(|| Some(dirs::cache_dir()?.join("warpscope")));
@@ -109,7 +120,7 @@ impl Tools {
     }
 
     /// The source of the standard library, from which `core` is built for the GPU.
-    pub(crate) fn rust_src(&self) -> Result<PathBuf> {
+    pub fn rust_src(&self) -> Result<PathBuf> {
         const LIBRARY: &str = "lib/rustlib/src/rust/library";
         let (sh, rustc) = (Shell::new()?, env::var_os("RUSTC").unwrap_or("rustc".into()));
         let own = PathBuf::from(cmd!(sh, "{rustc} --print sysroot").read()?).join(LIBRARY);
