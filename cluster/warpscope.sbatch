@@ -75,5 +75,6 @@ for size in "${!nodes[@]}"; do
         --tests device_local_copy,device_to_device_memcpy_read_ce,device_to_device_memcpy_write_ce
 done
 
-"$WARPSCOPE" compare "$REPORTS" "${tolerance[@]}" "${gpus[@]}"
+# A failed task outranks the comparison's 2, which it may cause by leaving a card with no sibling.
+"$WARPSCOPE" compare "$REPORTS" "${tolerance[@]}" "${gpus[@]}" || status=$((status ? status : $?))
 exit "$status"
