@@ -168,7 +168,7 @@ fn bursts_of_copies_from_the_gpu_do_not_shrink_l2() {
 fn copies_that_start_during_a_map_cost_only_what_comes_later() {
     let quiet = quiet();
     let run =
-        Neighbour { delay: Duration::from_millis(1500), ..Neighbour::steady(Work::CopyToGpu) }.beside(map);
+        Neighbour { delay: Duration::from_millis(800), ..Neighbour::steady(Work::CopyToGpu) }.beside(map);
     assert_copier_noticed(&run, quiet);
     assert!(run.value("l1.miss_penalty").is_some() && run.value("link.latency").is_none());
 }

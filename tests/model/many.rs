@@ -102,7 +102,7 @@ fn harsh_models_are_never_wrong_within_the_limits_of_a_card() {
 /// Each of these defeats one of the checks if that is left out.
 #[test]
 fn awkward_seeds_give_nothing_wrong() {
-    let harsh = [8, 129, 238, 335].map(|seed| (Kind::Harsh, seed));
+    let harsh = [8, 129, 238, 335, 1655, 1961].map(|seed| (Kind::Harsh, seed));
     let hostile = [3, 29, 108, 115, 141, 148, 177, 258, 295, 352].map(|seed| (Kind::Hostile, seed));
     [&harsh[..], &hostile, &[(Kind::Hashed, 208)]].concat().into_par_iter().for_each(|(kind, seed)| {
         let spec =

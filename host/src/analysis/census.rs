@@ -41,6 +41,12 @@ impl Judge {
         Self { margin, slow_hits, slow_misses, loads: hits.len() }
     }
 
+    /// Notes that those loads had only so many different addresses. Reading one again tells nothing more of
+    /// how the addresses divide between the sides.
+    pub fn over(self, addresses: usize) -> Self {
+        Self { loads: self.loads.min(addresses), ..self }
+    }
+
     /// The share of misses that look so, less that of hits. It is 1 if no load is ever mistaken.
     pub fn contrast(&self) -> f64 {
         self.slow_misses - self.slow_hits

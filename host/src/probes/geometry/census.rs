@@ -130,7 +130,7 @@ impl Census<'_> {
         let mut learn = |samples| {
             let [hits, misses] = [Warm::Walked, Warm::Cold]
                 .map(|warm| self.delays(scope, Experiment { warm, ..chain }, samples));
-            Ok::<_, Error>(Judge::new(&hits?, &misses?, least_cost))
+            Ok::<_, Error>(Judge::new(&hits?, &misses?, least_cost).over(chain.link_count() as usize))
         };
         let first = learn(2)?;
         doubt_unless!(first.contrast() > LEAST_CONTRAST, "its misses take too nearly as long as its hits");

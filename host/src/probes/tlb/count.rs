@@ -105,6 +105,9 @@ impl Ruler {
         let columns = [("pages back", Unit::None), ("excess", Unit::Cycles)];
         scope.run.add_series("tlb.read_back", Series::new(title, columns, rows));
 
+        // At a wider stride a second level may have added to the cost, so these misses have their say.
+        let slow = Vec::from_iter(delays.iter().copied().filter(|&delay| delay >= cost / 2.0));
+        let cost = if slow.is_empty() { cost } else { cost.min(median(&slow)) };
         let is_hit = |delay: &&f64| **delay < cost / 2.0;
         let (hits, misses): (Vec<f64>, Vec<f64>) = delays.iter().partition(is_hit);
         let newest_kept = delays[..hits.len()].iter().filter(is_hit).count();
