@@ -93,11 +93,16 @@ impl<T: Pod> Buffer<T> {
         unsafe { self.bytes.async_copy_from(&source.bytes, stream) }.during("queue a copy")
     }
 
-    /// Copies the first `len` elements of `source` in. It waits for `stream` and for no other.
-    pub(super) fn send(&mut self, len: usize, source: &mut Pinned<T>, stream: &Stream) -> Result<()> {
-        let source: &[u8] = bytemuck::cast_slice(&source.as_mut_slice()[..len]);
+    /// Fills some elements from the start of `source`. It waits for `stream` and for no other.
+    pub(super) fn send(
+        &mut self,
+        range: Range<usize>,
+        source: &mut Pinned<T>,
+        stream: &Stream,
+    ) -> Result<()> {
+        let source: &[u8] = bytemuck::cast_slice(&source.as_mut_slice()[..range.len()]);
         // SAFETY: both stay borrowed until the copy has ended.
-        let queued = unsafe { self.part(0, len)?.async_copy_from(source, stream) };
+        let queued = unsafe { self.part(range.start, range.len())?.async_copy_from(source, stream) };
         queued.and_then(|()| stream.synchronize()).during("copy to the GPU")
     }
 
@@ -165,9 +170,17 @@ pub(super) struct Pinned<T> {
 impl<T: Pod> Pinned<T> {
     /// Allocates `len` elements of zeros, and at least one.
     pub fn zeroed(gpu: &Gpu, len: usize) -> Result<Self> {
+        let mut pinned = Self::unfilled(gpu, len)?;
+        pinned.bytes.fill(0);
+        Ok(pinned)
+    }
+
+    /// The same, holding whatever the driver left there. That saves a pass by the CPU.
+    pub fn unfilled(gpu: &Gpu, len: usize) -> Result<Self> {
         gpu.bind()?;
-        let bytes = LockedBuffer::new(&0, len.max(1) * size_of::<T>()).during("pin host memory")?;
-        Ok(Self { bytes, gpu: gpu.clone(), element: PhantomData })
+        // SAFETY: the driver maps pages of its own, whose bytes have fixed values, and any are a valid `Pod`.
+        let bytes = unsafe { LockedBuffer::uninitialized(len.max(1) * size_of::<T>()) };
+        Ok(Self { bytes: bytes.during("pin host memory")?, gpu: gpu.clone(), element: PhantomData })
     }
 
     pub fn len(&self) -> usize {

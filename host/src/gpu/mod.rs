@@ -53,6 +53,7 @@ use peer::Context;
 pub use ptx::Ptx;
 pub(crate) use scrubber::Scrubber;
 pub use timer::Timer;
+pub(crate) use transform::Stage;
 pub use transform::{AnyVertices, DeviceVertices, Launch, Pipeline, Transformer, Variant};
 pub use waits::{Signal, Wait};
 

@@ -66,8 +66,11 @@ impl Probe {
 
 pub(super) fn run_transform(scope: &mut Scope) -> Result<()> {
     let default = transform::Request::default();
-    let request =
-        transform::Request { center: scope.center, samples: default.samples * scope.effort, ..default };
+    let request = transform::Request {
+        center: scope.center,
+        samples: transform::HEADLINE_SAMPLES * scope.effort,
+        ..default
+    };
     transform::on_gpu(scope.gpu()?, &request, scope.run, SILENT)
 }
 

@@ -1,9 +1,13 @@
 //! Checks a transform the slow way: one vertex at a time with glam, and each is ranked.
 
+use std::ops::Range;
+
+use bytemuck::bytes_of;
 use num_traits::Float;
 use rayon::prelude::*;
 
-use super::{Least, Minimum, Vertex};
+use super::workload::TASK;
+use super::{Least, Minimum, Vertex, Workload};
 use crate::{Error, Result};
 
 /// Checks each bit of `output`, if there is one, and that `found` is the minimum.
@@ -13,31 +17,62 @@ pub fn all<V: Vertex>(
     output: Option<&[V]>,
     found: Option<Minimum>,
 ) -> Result<()> {
-    minimum::<V>(found, part(matrix, 0, input, output)?)
+    let task = |part: Range<usize>| {
+        run(matrix, part.start, &input[part.clone()], output.map(|output| &output[part]))
+    };
+    minimum::<V>(found, in_tasks(0..input.len(), task)?)
 }
 
-/// Checks the outputs of the part that starts at index `first`, and returns its least.
-pub(crate) fn part<V: Vertex>(
-    matrix: V::Matrix,
-    first: usize,
-    input: &[V],
+/// Checks the `output` of a part of a workload, whose input it makes again, and returns the part's least.
+pub(crate) fn of_workload<V: Vertex>(
+    workload: &Workload<V>,
+    part: Range<usize>,
     output: Option<&[V]>,
 ) -> Result<Least> {
-    // A NaN's payload depends on the processor.
-    let same = |(a, b): (V::Scalar, V::Scalar)| {
-        bytemuck::bytes_of(&a) == bytemuck::bytes_of(&b) || (a.is_nan() && b.is_nan())
-    };
-    let check = |(offset, &p): (usize, &V)| {
-        let q: [V::Scalar; 4] = (matrix * p).into();
-        match output.map(|output| output[offset].into()) {
-            Some(found) if !found.into_iter().zip(q).all(same) => Err(Error::Verification(format!(
-                "vertex {} is {found:?}, where the CPU finds {q:?}",
-                first + offset
-            ))),
-            _ => Ok(Least::of(V::from(q), first + offset)),
+    in_tasks(part.clone(), |task| {
+        let mut least = Least::NONE;
+        workload.try_each_run(task, |first, input| {
+            let output = output.map(|output| &output[first - part.start..][..input.len()]);
+            run(workload.matrix, first, input, output).map(|own| least = least.min(own))
+        })?;
+        Ok(least)
+    })
+}
+
+/// Shares a part out among the cores, and returns the least that `check` finds.
+fn in_tasks(part: Range<usize>, check: impl Fn(Range<usize>) -> Result<Least> + Sync) -> Result<Least> {
+    let tasks = part.clone().into_par_iter().step_by(TASK);
+    tasks
+        .map(|first| check(first..part.end.min(first + TASK)))
+        .try_reduce(|| Least::NONE, |a, b| Ok(a.min(b)))
+}
+
+/// Checks the outputs of the run that starts at index `first`, and returns its least.
+fn run<V: Vertex>(matrix: V::Matrix, first: usize, input: &[V], output: Option<&[V]>) -> Result<Least> {
+    let mut least = Least::NONE;
+    for (offset, &p) in input.iter().enumerate() {
+        let q = matrix * p;
+        if let Some(found) = output.map(|output| &output[offset])
+            && bytes_of(found) != bytes_of(&q)
+        {
+            allow_other_nan(first + offset, *found, q)?;
         }
-    };
-    input.par_iter().enumerate().map(check).try_reduce(|| Least::NONE, |a, b| Ok(a.min(b)))
+        let own = Least::of(q, first + offset);
+        if own.size < least.size {
+            least = own;
+        }
+    }
+    Ok(least)
+}
+
+/// Fails unless two vertices differ only in a NaN's payload, which depends on the processor.
+#[cold]
+fn allow_other_nan<V: Vertex>(index: usize, found: V, expected: V) -> Result<()> {
+    let (found, expected): ([V::Scalar; 4], [V::Scalar; 4]) = (found.into(), expected.into());
+    let same = |(a, b): (V::Scalar, V::Scalar)| bytes_of(&a) == bytes_of(&b) || (a.is_nan() && b.is_nan());
+    let wrong =
+        || Error::Verification(format!("vertex {index} is {found:?}, where the CPU finds {expected:?}"));
+    found.into_iter().zip(expected).all(same).then_some(()).ok_or_else(wrong)
 }
 
 /// Checks that `found` is the least of all the parts.
@@ -52,7 +87,7 @@ mod tests {
     use glam::Vec4;
 
     use super::*;
-    use crate::transform::{Operands, Workload, cpu};
+    use crate::transform::{Operands, cpu};
 
     #[test]
     fn it_agrees_with_the_transform_and_sees_one_wrong_bit_or_a_wrong_index() {
@@ -66,5 +101,11 @@ mod tests {
         output[40_000].z = output[40_000].z.next_up();
         let error = all(workload.matrix, &input, Some(&output), found).unwrap_err();
         assert!(error.to_string().contains("vertex 40000"), "{error}");
+
+        let of_part = |part: Range<usize>| of_workload(&workload, part.clone(), Some(&output[part]));
+        assert!(of_part(30_001..50_001).unwrap_err().to_string().contains("vertex 40000"));
+        let alone = Least::of(workload.matrix * input[40_000], 40_000);
+        minimum::<Vec4>(found, of_part(0..40_000).unwrap().min(alone).min(of_part(40_001..50_001).unwrap()))
+            .unwrap();
     }
 }

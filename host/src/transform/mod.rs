@@ -17,6 +17,7 @@ pub mod npy;
 mod operands;
 mod workload;
 
+pub(crate) use bypass::Bypass;
 use kernels_gpu::transform::{self as kernels, Rank};
 use num_traits::{Float, NumCast};
 pub use operands::Operands;

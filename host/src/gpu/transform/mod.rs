@@ -3,6 +3,7 @@
 mod launch;
 mod memory;
 mod pipeline;
+mod stage;
 
 use std::ops::Range;
 
@@ -14,6 +15,7 @@ pub use launch::{Launch, Variant};
 pub use memory::{AnyVertices, DeviceVertices};
 pub use pipeline::Pipeline;
 use rayon::prelude::*;
+pub(crate) use stage::Stage;
 
 use super::buffer::Pinned;
 use super::kernel::Kernel;

@@ -104,7 +104,7 @@ impl<'a, V: Vertex> Lane<'a, V> {
                 Queue::OfHandle(fork),
                 len.div_ceil(SMALL_BLOCK as usize),
             )?,
-            staging: Pinned::zeroed(gpu, len)?,
+            staging: Pinned::unfilled(gpu, len)?,
             chunk: Buffer::zeroed(gpu, len)?,
         })
     }
@@ -113,7 +113,7 @@ impl<'a, V: Vertex> Lane<'a, V> {
     fn pass(&mut self, matrix: V::Matrix, mut operands: Operands<[V]>) -> Result<Least> {
         let (count, place) = (operands.input().len(), self.chunk.address());
         self.staging.as_mut_slice()[..count].copy_from_slice(operands.input());
-        self.chunk.send(count, &mut self.staging, self.transformer.queue.stream()?)?;
+        self.chunk.send(0..count, &mut self.staging, self.transformer.queue.stream()?)?;
         let output = operands.output();
         // SAFETY: the lane's buffer holds a whole chunk, and freeing it waits for the kernel.
         unsafe { self.transformer.enqueue_at(matrix, place, output.is_some().then_some(place), count)? };

@@ -7,14 +7,14 @@ use glam::{DVec4, Vec4};
 use super::{Precision, Request, Times, wall_time};
 use crate::analysis::median;
 use crate::experiment::name;
-use crate::gpu::{Buffer, Gpu, Launch, Noise, Reach, Shape, Sieve, Timer, Transformer, Variant};
+use crate::gpu::{Buffer, Gpu, Launch, Noise, Reach, Shape, Sieve, Stage, Timer, Transformer, Variant};
 use crate::probes::Progress;
 use crate::report::Run;
 use crate::transform::{Least, Minimum, Operands, Vertex, Workload, bytes_per_vertex, check};
 use crate::{Error, Result};
 
-/// Vertices that the host holds at a time, to fill a buffer or to check one.
-const STAGED: usize = 1 << 20;
+/// Vertices that are checked between two looks for Ctrl-C, where there are no products to fetch.
+const UNSTAGED: usize = 1 << 22;
 /// Buffers rotate until this many times the size of L2 has passed, so that each comes from DRAM.
 const ROTATION: f64 = 4.0;
 /// The most pairs of buffers. An input too small to rotate out of L2 with these is timed there.
@@ -29,6 +29,7 @@ pub struct Bench<'a, V: Vertex> {
     stores: bool,
     /// Inputs, all alike, and an output for each.
     pairs: Vec<(Buffer<V>, Buffer<V>)>,
+    stage: Stage<V>,
     transformer: Transformer<'a, V>,
     timer: Timer,
     sms: u32,
@@ -42,11 +43,12 @@ impl<'a, V: Vertex> Bench<'a, V> {
         let rotated = (ROTATION * gpu.info().l2 as f64 / bytes).ceil() as usize;
         let pair = |_| Ok((Buffer::zeroed(gpu, count)?, Buffer::zeroed(gpu, count)?));
         let mut pairs = (0..rotated.clamp(1, MOST_PAIRS)).map(pair).collect::<Result<Vec<_>>>()?;
-        staged(&workload, |first, vertices| {
-            pairs.iter_mut().try_for_each(|(input, _)| input.write(first, vertices))
-        })?;
+        let ((first, _), others) = pairs.split_first_mut().expect("there is a pair");
+        let mut stage = Stage::new(gpu, count)?;
+        stage.write(first, |first, vertices| workload.fill_past_caches(first, vertices))?;
+        others.iter_mut().filter(|_| count > 0).try_for_each(|(input, _)| input.enqueue_copy_from(first))?;
         let (transformer, timer) = (Transformer::new(gpu)?, Timer::new(gpu)?);
-        Ok(Self { workload, stores, pairs, transformer, timer, sms: gpu.info().sms })
+        Ok(Self { workload, stores, pairs, stage, transformer, timer, sms: gpu.info().sms })
     }
 
     /// Microseconds on the device for one transform.
@@ -125,35 +127,26 @@ impl<'a, V: Vertex> Bench<'a, V> {
 
     /// Runs the transform into each poisoned output, and checks every vertex and the minimum.
     pub fn check(&mut self) -> Result<Option<Minimum>> {
-        let (Workload { matrix, count, .. }, mut found) = (self.workload, None);
-        let mut products = vec![V::zeroed(); STAGED.min(count)];
+        let (count, mut found) = (self.workload.count, None);
         for pair in 0..self.pairs.len() {
             self.pairs[pair].1.poison(count)?;
             found = self.answer(pair)?;
-            let mut least = Least::NONE;
-            staged(&self.workload, |first, vertices| {
-                let products = &mut products[..vertices.len()];
-                if self.stores {
-                    self.pairs[pair].1.read(first, products)?;
-                }
-                least = least.min(check::part(matrix, first, vertices, self.stores.then_some(products))?);
-                Ok(())
-            })?;
+            let (workload, mut least) = (&self.workload, Least::NONE);
+            let mut check_part = |part, products: Option<&[V]>| {
+                check::of_workload(workload, part, products).map(|own| least = least.min(own))
+            };
+            if self.stores {
+                self.stage.read(&self.pairs[pair].1, |part, products| check_part(part, Some(products)))?;
+            } else {
+                (0..count).step_by(UNSTAGED).try_for_each(|first| {
+                    crate::interrupt::check()
+                        .and_then(|()| check_part(first..count.min(first + UNSTAGED), None))
+                })?;
+            }
             check::minimum::<V>(found, least)?;
         }
         Ok(found)
     }
-}
-
-/// Calls `visit` with each part of the workload, and the index of its first vertex.
-fn staged<V: Vertex>(workload: &Workload<V>, mut visit: impl FnMut(usize, &[V]) -> Result<()>) -> Result<()> {
-    let mut vertices = vec![V::zeroed(); STAGED.min(workload.count)];
-    (0..workload.count).step_by(STAGED).try_for_each(|first| {
-        crate::interrupt::check()?;
-        let vertices = &mut vertices[..STAGED.min(workload.count - first)];
-        workload.fill(first, vertices);
-        visit(first, vertices)
-    })
 }
 
 /// The mean time of `enqueue` over some turns through the buffers, queued back to back.

@@ -22,6 +22,8 @@ use crate::transform::{FLOPS_PER_VERTEX, Minimum, Vertex, Workload, bytes_per_ve
 use crate::units::MIB;
 use crate::{Error, Result};
 
+/// Samples of each time in the map. Those on the GPU differ by under 1%.
+pub(super) const HEADLINE_SAMPLES: u32 = 7;
 /// The most samples.
 const MAX_SAMPLES: u32 = 10_000;
 /// Sampling stops early, after at least one sample, once it has taken this long.
