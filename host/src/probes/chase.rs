@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use rayon::prelude::*;
+
 use super::{Progress, Scope, conditions};
 use crate::analysis::{Center, Stats};
 use crate::catalogue::{self, Declaration};
 use crate::error::{require, require_count};
 use crate::experiment::{Backend, Experiment, MAX_LOADS, Sample, Space, name};
-use crate::report::{Answer, Run, Series, Unit};
+use crate::report::{Answer, Column, Number, Run, Series, Unit, Values};
 use crate::room::require_room;
 use crate::units::{Bytes, KIB, MIB};
 use crate::{Error, Result};
@@ -242,15 +244,24 @@ pub fn record(run: &mut Run, points: &[Point], center: Center) {
 
 /// Every load: the index of the cell that it read, and its latency.
 fn trace(points: &[Point]) -> Series {
-    let columns =
-        [("load", Unit::None), ("latency", Unit::Cycles), ("index", Unit::None), ("footprint", Unit::Bytes)];
-    let rows = points.iter().flat_map(|Point { experiment, sample, .. }| {
-        (0..).zip(&sample.cycles).map(|(load, &cycles)| {
-            let cell = experiment.offset(u64::from(sample.first_step) + load) / experiment.stride;
-            [load as f64, cycles, cell as f64, experiment.footprint as f64]
-        })
-    });
-    Series::new("Every load", columns, rows)
+    let column = |name: &str, unit, value: fn(&Point, usize) -> f64| {
+        let mut values = Vec::with_capacity(points.iter().map(|point| point.sample.cycles.len()).sum());
+        for point in points {
+            let loads = (0..point.sample.cycles.len()).into_par_iter();
+            values.par_extend(loads.map(|load| Number(value(point, load))));
+        }
+        Column { name: name.into(), unit, values: Values::Numbers(values) }
+    };
+    let cell = |Point { experiment, sample, .. }: &Point, load: usize| {
+        (experiment.offset(u64::from(sample.first_step) + load as u64) / experiment.stride) as f64
+    };
+    let columns = vec![
+        column("load", Unit::None, |_, load| load as f64),
+        column("latency", Unit::Cycles, |point, load| point.sample.cycles[load]),
+        column("index", Unit::None, cell),
+        column("footprint", Unit::Bytes, |point, _| point.experiment.footprint as f64),
+    ];
+    Series { title: "Every load".into(), background: false, columns }
 }
 
 /// Counts latencies in the narrowest bins, from one cycle wide, of which few enough are in use.
@@ -261,20 +272,29 @@ pub fn histogram(title: &str, cycles: &[f64]) -> Series {
 /// The same for several kinds of load, with a column for each.
 pub(super) fn histograms(title: &str, kinds: &[(&str, &[f64])]) -> Series {
     const MOST_BINS: usize = 32;
-    let bin = |cycles: f64, width: i64| (cycles.round() as i64).div_euclid(width) * width;
-    let (mut starts, mut width) = (BTreeSet::new(), 1);
-    starts.extend(kinds.iter().flat_map(|(_, loads)| loads.iter().map(|&cycles| bin(cycles, 1))));
+    let counts: Vec<_> = kinds.iter().map(|(_, loads)| count_by_cycle(loads)).collect();
+    let (mut starts, mut width) = (BTreeSet::from_iter(counts.iter().flat_map(BTreeMap::keys).copied()), 1);
     while starts.len() > MOST_BINS {
         width *= 2;
-        starts = starts.into_iter().map(|start| bin(start as f64, width)).collect();
+        starts = starts.into_iter().map(|start| start.div_euclid(width) * width).collect();
     }
     let rows = starts.iter().map(|&start| [start as f64]);
     let series = Series::new(format!("{title}, in {width}-cycle bins"), [("from", Unit::Cycles)], rows);
-    kinds.iter().fold(series, |series, (name, loads)| {
-        let mut counts: BTreeMap<i64, f64> = starts.iter().map(|&start| (start, 0.0)).collect();
-        loads.iter().for_each(|&cycles| *counts.entry(bin(cycles, width)).or_default() += 1.0);
-        series.with_column(name, Unit::None, counts.into_values())
+    kinds.iter().zip(counts).fold(series, |series, ((name, _), counts)| {
+        let in_bin =
+            |&start: &i64| counts.range(start..start + width).map(|(_, count)| count).sum::<usize>() as f64;
+        series.with_column(name, Unit::None, starts.iter().map(in_bin))
     })
+}
+
+/// How many loads took each whole number of cycles.
+fn count_by_cycle(loads: &[f64]) -> BTreeMap<i64, usize> {
+    let mut counts = BTreeMap::new();
+    // Most loads of a long trace take as long as the one before.
+    for run in loads.chunk_by(|a, b| a == b) {
+        *counts.entry(run[0].round() as i64).or_default() += run.len();
+    }
+    counts
 }
 
 #[cfg(test)]

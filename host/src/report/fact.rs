@@ -15,12 +15,14 @@ use crate::analysis::{Center, Stats};
 pub struct Number(pub f64);
 
 impl Number {
+    #[inline]
     fn whole(self) -> Option<i64> {
         Some(self.0 as i64).filter(|&whole| whole as f64 == self.0)
     }
 }
 
 impl Serialize for Number {
+    #[inline]
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self.whole() {
             Some(whole) => serializer.serialize_i64(whole),

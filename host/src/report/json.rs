@@ -1,7 +1,7 @@
 //! The report as JSON: the one format that is read back.
 
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, BufWriter, Read, Write};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -18,9 +18,11 @@ use crate::{Error, Result};
 pub const LIMIT: Bytes = Bytes(256 * MIB);
 
 /// Writes a report or a comparison on one line.
-pub fn write(value: &impl Serialize, mut out: impl Write) -> io::Result<()> {
+pub fn write(value: &impl Serialize, out: impl Write) -> io::Result<()> {
+    // A trace is millions of writes of a few bytes, and only those to a buffer of a known type are inlined.
+    let mut out = BufWriter::with_capacity(MIB as usize, out);
     serde_json::to_writer(&mut out, value)?;
-    writeln!(out)
+    writeln!(out).and_then(|()| out.flush())
 }
 
 /// The JSON Schema of a report.
