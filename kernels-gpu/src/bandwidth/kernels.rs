@@ -194,8 +194,9 @@ pub unsafe fn walk(params: WalkParams) {
     let (mut index, mut salt) = (0, params.salt);
     let mut take = |steps: u32| {
         for _ in 0..steps {
+            // In the GPU's own memory `cv` is `cg`. From the host's it fetches again what L2 may hold.
             // SAFETY: `next_index` stays below `count`.
-            let word = unsafe { load::Cg.load::<u32>(params.source.skip(index.into()).get()) };
+            let word = unsafe { load::Cv.load::<u32>(params.source.skip(index.into()).get()) };
             index = pattern::next_index(word, salt, params.count);
             salt = salt.wrapping_add(1);
         }
