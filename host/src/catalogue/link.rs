@@ -48,7 +48,7 @@ pub fn is_of_a_pair(fact: &Declaration) -> bool {
 const HOST_LOAD: Declaration = Declaration {
     unit: Unit::Nanoseconds,
     meaning: "The time of one load by a kernel from pinned host memory.",
-    method: "One thread follows a chain in random order through 2 MiB of pinned memory, past every cache.",
+    method: "One thread makes dependent loads at random from 2 MiB of pinned memory, which is in none of the host's caches.",
     advice: "A kernel that polls a flag in host memory, or follows pointers there, waits this long each time.",
     // It is largely the host's doing.
     rule: Rule::LOWER.allowing(25.0),

@@ -25,8 +25,12 @@ const MOST_IMBALANCE: u32 = 16;
 /// enough to fit between another program's bursts, and long enough to hide its own start.
 const PIECE_WITH_THE_HOST: u64 = 128 * MIB;
 const PIECE_AMONG_GPUS: u64 = 4 * GIB;
-/// A walk through a peer's memory stays within this, as nvbandwidth's does. The peer's L2 holds all of
-/// it and one page maps it, so a load's time is the link's.
+/// Trailing copies are parts of a large copy, so that they end soon after the slowest lane. A part is no
+/// smaller than this, which still fills the link, and a copy has at most so many, which the queue holds.
+const LEAST_TRAILING_BYTES: u64 = 32 * MIB;
+const MOST_TRAILING_PARTS: u64 = 8;
+/// A walk across a link stays within this, as nvbandwidth's does. A peer's L2 holds all of it and one
+/// page maps it, so a load's time is the link's.
 const WALKED: u64 = 2 * MIB;
 
 /// Copies among some GPUs and the host. Memory and streams are made when first needed, and kept.
@@ -126,10 +130,30 @@ impl Copier {
         self.reach(mover, Place::Device(peer))?;
         let (mut memory, pattern) = (Memory::device(&self.gpus[peer].0, WALKED)?, self.next_pattern());
         memory.fill(WALKED, pattern)?;
+        self.walk(mover, memory, pattern, samples, (Noise::Device, Reach::Memory))
+    }
+
+    /// Samples of the nanoseconds that a load by GPU `mover` takes from the host's DRAM.
+    pub fn host_latency(&mut self, mover: usize, samples: u32) -> Result<Vec<f64>> {
+        let (pattern, gpu) = (self.next_pattern(), &self.gpus[mover].0);
+        gpu.info().require_host_memory()?;
+        let memory = self.near(mover, || Memory::pinned_in_dram(gpu, WALKED, pattern))?;
+        self.walk(mover, memory, pattern, samples, (Noise::Host, Reach::Link))
+    }
+
+    /// The nanoseconds a load of each walk through `memory`, which `mover` can reach and holds `pattern`.
+    fn walk(
+        &self,
+        mover: usize,
+        mut memory: Memory,
+        pattern: Pattern,
+        samples: u32,
+        (noise, reach): (Noise, Reach),
+    ) -> Result<Vec<f64>> {
         let (source, gpu) = (memory.address(), &self.gpus[mover].0);
         gpu.warm_up()?;
         let mut walker = Walker::new(gpu, WALKED)?;
-        Sieve::new(slice::from_ref(gpu), samples, Noise::Device, Reach::Memory).collect(|| {
+        Sieve::new(slice::from_ref(gpu), samples, noise, reach).collect(|| {
             walker.prepare()?;
             // SAFETY: the mover can reach the memory, which has the walker's size.
             unsafe { walker.enqueue(source)? };
@@ -162,7 +186,7 @@ impl Copier {
                 sieve.collect(|| Ok(Some(by_slowest(vec![lanes[0].wall_time(plan.bytes, copies)?]))))
             })?,
             _ => {
-                let mut trailing = trail.then(|| copies.div_ceil(4));
+                let mut trailing = trail.then(|| (copies * trailing_parts(plan.bytes)).div_ceil(4));
                 sieve.collect(|| {
                     Ok(self.time_piece(lanes, plan.bytes, copies, &mut trailing)?.map(by_slowest))
                 })?
@@ -187,15 +211,18 @@ impl Copier {
         let mut timers: Vec<_> = self.timers.iter_mut().map(|timers| timers.iter_mut()).collect();
         let next_timer = |lane: &Lane| timers[lane.mover].next().expect("each lane has a timer");
         let mut timers: Vec<_> = lanes.iter().map(next_timer).collect();
+        let parts = trailing_parts(bytes);
+        let part = (bytes / u64::from(parts)).next_multiple_of(CopyPlan::GRAIN);
         loop {
-            let enqueue = |copies| move |lane: usize| lanes[lane].enqueue(bytes, copies);
-            let times = Timer::time_together(&mut timers, enqueue(copies), enqueue(trailing.unwrap_or(0)))?;
-            let needed = times.as_ref().map_or(0, |times| trailing_needed(times, copies));
+            let enqueue = |bytes, copies| move |lane: usize| lanes[lane].enqueue(bytes, copies);
+            let (timed, after) = (enqueue(bytes, copies), enqueue(part, trailing.unwrap_or(0)));
+            let times = Timer::time_together(&mut timers, timed, after)?;
+            let needed = times.as_ref().map_or(0, |times| trailing_needed(times, copies * parts));
             if trailing.is_none_or(|trailing| needed <= trailing) {
                 return Ok(times);
             }
             doubt_unless!(
-                needed <= (MOST_IMBALANCE * copies).min(CopyPlan::MAX_COPIES),
+                needed <= (MOST_IMBALANCE * copies * parts).min(CopyPlan::MAX_COPIES),
                 "one copy starves the others"
             );
             *trailing = Some(needed + needed / 4);
@@ -266,6 +293,11 @@ impl Copier {
         self.sent.0 += 2;
         self.sent
     }
+}
+
+/// The trailing copies that move as much as one timed copy of `bytes`.
+fn trailing_parts(bytes: u64) -> u32 {
+    (bytes / LEAST_TRAILING_BYTES).clamp(1, MOST_TRAILING_PARTS) as u32
 }
 
 /// The copies that the fastest lane must add to its `copies` timed ones, to outlast the slowest.

@@ -1,14 +1,16 @@
 //! Memory on either side of the link, which can be filled with a pattern and checked against one.
 
+use bytemuck::{cast, cast_slice_mut};
 use glam::UVec4;
 use kernels_gpu::bandwidth::{CHECK, CheckParams, Pattern, Verdict, WRITE, WriteParams};
 use kernels_gpu::{Address, Entry};
 use rayon::prelude::*;
 
-use super::{Operation, QUAD, Sweep};
+use super::{Operation, QUAD, Sweep, noise};
 use crate::error::require;
 use crate::gpu::buffer::Pinned;
 use crate::gpu::{Buffer, Gpu};
+use crate::transform::Bypass;
 use crate::units::{Bytes, GIB};
 use crate::{Error, Result};
 
@@ -34,7 +36,7 @@ impl Memory {
     }
 
     pub fn pinned(gpu: &Gpu, bytes: u64) -> Result<Self> {
-        Ok(Self::Pinned { quads: Pinned::zeroed(gpu, quads(bytes)?)?, gpu: gpu.clone() })
+        Ok(Self::Pinned { quads: Pinned::unfilled(gpu, quads(bytes)?)?, gpu: gpu.clone() })
     }
 
     pub fn pageable(bytes: u64) -> Result<Self> {
@@ -72,13 +74,22 @@ impl Memory {
         gpu.synchronize()
     }
 
+    /// Pinned memory that holds `pattern` in the host's DRAM, and in none of its caches.
+    ///
+    /// What the CPU or a GPU has just written stays in the host's last cache until other work pushes it
+    /// out. A load that finds it there is up to a tenth faster.
+    pub fn pinned_in_dram(gpu: &Gpu, bytes: u64, pattern: Pattern) -> Result<Self> {
+        let mut quads = Pinned::<UVec4>::unfilled(gpu, self::quads(bytes)?)?;
+        let (count, mut stores) = (quads.len() as u32, Bypass::new(cast_slice_mut(quads.as_mut_slice())));
+        (0..count).for_each(|index| stores.push(&[cast(pattern.at(index))]));
+        drop(stores);
+        Ok(Self::Pinned { quads, gpu: gpu.clone() })
+    }
+
     /// Checks that the first `bytes` hold `pattern`, and names the first offset that does not.
     pub fn check(&mut self, bytes: u64, pattern: Pattern) -> Result<()> {
         let count = (bytes / QUAD) as usize;
-        let on_host = |quads: &[UVec4]| {
-            let indexed = quads[..count].par_iter().enumerate();
-            indexed.position_first(|(index, &quad)| quad != pattern.at(index as u32))
-        };
+        let on_host = |quads: &[UVec4]| noise::first_wrong(&quads[..count], pattern);
         let first_wrong = match self {
             Self::Device { quads, verdict, gpu } => check_on_device(gpu, quads, verdict, count, pattern)?,
             Self::Pinned { quads, .. } => on_host(quads.as_mut_slice()),

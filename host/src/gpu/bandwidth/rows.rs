@@ -1,10 +1,9 @@
 //! One launch of a gather or a scatter, as plain data, and what the CPU expects of it.
 
+use kernels_gpu::bandwidth::Pattern;
 use kernels_gpu::bandwidth::rows::Picks;
-use kernels_gpu::bandwidth::{Pattern, pattern};
-use rayon::prelude::*;
 
-use super::{Operation, QUAD, Sweep};
+use super::{Operation, QUAD, Sweep, noise};
 use crate::Result;
 use crate::error::require;
 use crate::units::{Bytes, GIB};
@@ -76,18 +75,15 @@ impl Rows {
 
     /// The wrapping sum of the words that one pass picks from a table that holds `held`.
     pub(super) fn sum(&self, picks: Picks, held: Pattern) -> u32 {
-        let quads = 1 << picks.row_bits;
-        let of_row = |number: u32| {
-            let first = picks.held_at(picks.quad(number * quads));
-            (0..quads).map(|quad| pattern::sum(Pattern::NOISE.at(first + quad))).fold(0, u32::wrapping_add)
-        };
-        let numbers = 0..(self.sweep(1).footprint / u64::from(self.row)) as u32;
-        numbers.into_par_iter().map(of_row).reduce(|| 0, u32::wrapping_add).wrapping_mul(held.0)
+        let count = (self.sweep(1).footprint / QUAD) as u32;
+        noise::sum_at(held, count, move |index| picks.held_at(picks.quad(index)))
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use kernels_gpu::bandwidth::pattern;
+
     use super::*;
     use crate::units::{KIB, MIB};
 

@@ -5,13 +5,13 @@ use kernels_gpu::bandwidth::{Pattern, WRITE};
 use kernels_gpu::shares::{CHUNK_BYTES, CHUNK_THREADS, Pile, READ_SHARES, SharesParams};
 
 use super::memory::launch_writer;
-use super::noise::NoiseSums;
+use super::noise::{NoiseSums, check_sums};
 use super::streamer::{rate, sample};
 use super::{Operation, Sweep};
+use crate::Result;
 use crate::error::require;
 use crate::gpu::{Buffer, Gpu, Shape, Timer};
 use crate::units::{Bytes, GIB};
-use crate::{Error, Result};
 
 /// What the working set holds.
 const PATTERN: Pattern = Pattern(9);
@@ -110,11 +110,7 @@ impl ShareReader {
         let launch = || unsafe { kernel.launch(shape, params) };
         let (kept, launches) = sample(&mut self.timer, samples, launch, || Ok(()))?;
         let expected = self.noise.of(PATTERN, quads, 1).wrapping_mul(passes).wrapping_mul(launches);
-        match sum.to_vec(1)?[0] {
-            found if found == expected => {
-                Ok(kept.iter().map(|&(time, ())| rate(bytes * u64::from(passes), time)).collect())
-            }
-            found => Err(Error::Verification(format!("the reads add up to {found:#x}, not {expected:#x}"))),
-        }
+        check_sums(&sum.to_vec(1)?, expected)?;
+        Ok(kept.iter().map(|&(time, ())| rate(bytes * u64::from(passes), time)).collect())
     }
 }

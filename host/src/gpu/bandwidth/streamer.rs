@@ -9,7 +9,7 @@ use kernels_gpu::bandwidth::{self as kernels, CountParams, Pattern, ReadParams, 
 use kernels_gpu::harness::Span;
 
 use super::memory::{Memory, POISON, launch_writer};
-use super::noise::NoiseSums;
+use super::noise::{NoiseSums, check_sums};
 use super::walker::Walker;
 use super::{Operation, QUAD, Sweep};
 use crate::analysis::median;
@@ -64,7 +64,8 @@ impl Streamer {
             let mut memory = Memory::device(gpu, capacity)?;
             memory.fill(capacity, pattern).map(|()| memory)
         };
-        let (mut target, mut sources) = (array(POISON)?, [array(SOURCES[0])?, array(SOURCES[1])?]);
+        let (mut target, mut sources) =
+            (Memory::device(gpu, capacity)?, [array(SOURCES[0])?, array(SOURCES[1])?]);
         let arrays = Arrays {
             addresses: [target.address(), sources[0].address(), sources[1].address()],
             capacity,
@@ -187,10 +188,7 @@ impl Streamer {
         }
         let pass = self.noise.of(SOURCES[0], sweep.quads(), sweep.stride / QUAD as u32);
         let expected = pass.wrapping_mul(sweep.passes).wrapping_mul(launches);
-        match self.arrays.sums.to_vec(SUMS as usize)?.into_iter().fold(0, u32::wrapping_add) {
-            found if found == expected => Ok(()),
-            found => Err(Error::Verification(format!("the reads add up to {found:#x}, not {expected:#x}"))),
-        }
+        check_sums(&self.arrays.sums.to_vec(SUMS as usize)?, expected)
     }
 }
 
@@ -256,7 +254,17 @@ pub(super) fn sample<T>(
     inspect: impl Fn() -> Result<T>,
 ) -> Result<(Vec<(f64, T)>, u32)> {
     launch()?;
-    let mut launches = 1;
+    sample_at_once(timer, samples, launch, inspect).map(|(kept, launches)| (kept, launches + 1))
+}
+
+/// The same with no untimed launch, for a kernel that has just run and left the caches as it will find them.
+pub(super) fn sample_at_once<T>(
+    timer: &mut Timer,
+    samples: u32,
+    launch: impl Fn() -> Result<()>,
+    inspect: impl Fn() -> Result<T>,
+) -> Result<(Vec<(f64, T)>, u32)> {
+    let mut launches = 0;
     let kept =
         Sieve::new(slice::from_ref(timer.gpu()), samples, Noise::Device, Reach::Memory).collect(|| {
             launches += 1;

@@ -12,8 +12,8 @@ use kernels_gpu::harness::Span;
 use rayon::prelude::*;
 
 use super::memory::{PAGE, launch_writer};
-use super::noise::NoiseSums;
-use super::streamer::{rate, sample};
+use super::noise::{NoiseSums, check_sums};
+use super::streamer::{rate, sample, sample_at_once};
 use super::{Operation, QUAD, Rows, Sweep};
 use crate::error::{doubt_unless, require};
 use crate::gpu::repeated::Repeated;
@@ -59,6 +59,8 @@ pub struct Table {
     /// Two sets, because the blocks of a cluster keep theirs apart.
     sums: Buffer<u32>,
     noise: NoiseSums,
+    /// The kernel that ran last, if it made one pass from the start of the table.
+    last_pass: Option<&'static str>,
     timer: Timer,
     gpu: Gpu,
 }
@@ -110,6 +112,7 @@ impl Table {
             span,
             sums,
             noise: NoiseSums::default(),
+            last_pass: None,
             timer,
             gpu: gpu.clone(),
         };
@@ -149,7 +152,9 @@ impl Table {
         let (gpu, params) = (self.gpu.clone(), self.read_params(tiles, Address::new(0)));
         let kernel = gpu.kernel(entry)?;
         // SAFETY: the tiles are within the footprint.
-        self.time_sums(sweep.bytes() / scale, [sum, 0], samples, || unsafe { kernel.launch(shape, params) })
+        self.time_sums(sweep.bytes() / scale, [sum, 0], samples, None, || unsafe {
+            kernel.launch(shape, params)
+        })
     }
 
     /// The most warps that [`time_warps`](Self::time_warps) can keep on an SM.
@@ -178,8 +183,9 @@ impl Table {
             (gpu.kernel(&kernels::READ_WATCHED)?, self.read_params(tiles, spans.address()));
         let sum = self.noise.of(HELD, sweep.quads(), 1);
         // SAFETY: the plan keeps the tiles within the table, and each block has a span.
+        let launch = || unsafe { kernel.launch(shape, params) };
         let rates =
-            self.time_sums(sweep.bytes(), [sum, 0], samples, || unsafe { kernel.launch(shape, params) })?;
+            self.time_sums(sweep.bytes(), [sum, 0], samples, Some(kernels::READ_WATCHED.name), launch)?;
         let used = sms_of(&spans)?;
         doubt_unless!(used == info.sms, "the blocks ran on {used} of the {} SMs", info.sms);
         Ok(rates)
@@ -205,7 +211,7 @@ impl Table {
         let params = BulkParams { source: self.start, sums: self.sums.address(), tiles, tile_quads, depth };
         // SAFETY: the tiles are within the table, and the ring within the shared memory.
         let launch = || unsafe { kernel.launch(Shape { blocks: gpu.info().sms, threads: 1 }, params) };
-        self.time_sums(u64::from(tiles) * u64::from(tile), [sum, 0], samples, launch)
+        self.time_sums(u64::from(tiles) * u64::from(tile), [sum, 0], samples, Some(READ_BULK.name), launch)
     }
 
     /// Times reads of the other block's shared memory in clusters of two, with a block of `threads` on each
@@ -232,7 +238,7 @@ impl Table {
             // SAFETY: the table holds both tiles, each block has room for one, and each has a span.
             let launch = || in_clusters(2, || unsafe { kernel.launch(Shape { blocks, threads }, params) });
             let sums = [second, first].map(|tile| tile.wrapping_mul(visits / 2));
-            let rates = self.time_sums(u64::from(visits) * tile_quads * QUAD, sums, samples, launch)?;
+            let rates = self.time_sums(u64::from(visits) * tile_quads * QUAD, sums, samples, None, launch)?;
             // Clusters may not reach every SM. One that had to wait for room has doubled the time.
             match sms_of(&spans)? {
                 used if used == blocks => return Ok(rates),
@@ -258,6 +264,7 @@ impl Table {
         let timed = sample(&mut self.timer, samples, launch, || Ok(()));
         let checked =
             timed.and_then(|timed| self.gather(&Rows { passes: 1, ..*rows }, SCATTERED, 0).map(|_| timed));
+        self.last_pass = None;
         self.fill()?;
         Ok(checked?.0.iter().map(|&(time, ())| rate(rows.bytes(), time)).collect())
     }
@@ -268,7 +275,7 @@ impl Table {
         let (gpu, sum) = (self.gpu.clone(), rows.sum(picks, held).wrapping_mul(rows.passes));
         let kernel = gpu.kernel(&GATHER)?;
         // SAFETY: the picks are within the table.
-        self.time_sums(rows.bytes(), [sum, 0], samples, || unsafe { kernel.launch(shape, params) })
+        self.time_sums(rows.bytes(), [sum, 0], samples, None, || unsafe { kernel.launch(shape, params) })
     }
 
     fn read_params(&self, tiles: Tiles, spans: Address<Span>) -> ReadParams {
@@ -281,23 +288,23 @@ impl Table {
     }
 
     /// Times a launch that reads `bytes`, and checks that each adds what is `expected` to each set of sums.
+    ///
+    /// `pass` names the kernel if it makes one pass from the start of the table. Straight after another such
+    /// pass by that kernel, no untimed launch is needed.
     fn time_sums(
         &mut self,
         bytes: u64,
         expected: [u32; 2],
         samples: u32,
+        pass: Option<&'static str>,
         launch: impl Fn() -> Result<()>,
     ) -> Result<Vec<f64>> {
         self.sums.write(0, &vec![0; self.sums.len()])?;
+        let follows_its_like = std::mem::replace(&mut self.last_pass, pass) == pass && pass.is_some();
+        let sample = if follows_its_like { sample_at_once } else { sample };
         let (kept, launches) = sample(&mut self.timer, samples, launch, || Ok(()))?;
         for (sums, each) in self.sums.to_vec(self.sums.len())?.chunks(SUMS as usize).zip(expected) {
-            let (found, expected) =
-                (sums.iter().copied().fold(0, u32::wrapping_add), each.wrapping_mul(launches));
-            if found != expected {
-                return Err(Error::Verification(format!(
-                    "the reads add up to {found:#x}, not {expected:#x}"
-                )));
-            }
+            check_sums(sums, each.wrapping_mul(launches))?;
         }
         Ok(kept.iter().map(|&(time, ())| rate(bytes, time)).collect())
     }

@@ -5,7 +5,7 @@ use crate::analysis::Stats;
 use crate::gpu::{Operation, Sweep, Timing};
 use crate::probes::chase::geometric;
 use crate::report::{Series, Unit};
-use crate::units::GIB;
+use crate::units::{GIB, KIB};
 use crate::{Error, Result};
 
 impl Bench<'_> {
@@ -17,10 +17,11 @@ impl Bench<'_> {
             // Brief blocks cannot fill L1's pipe, so there each goes round and round all the tiles.
             // Beyond L1, such blocks would fetch for each other.
             let tiles = (footprint / tile) as u32;
-            let blocks = (footprint <= self.l1).then(|| (64 * self.info.sms).next_multiple_of(tiles) + 1);
+            let blocks =
+                (footprint <= self.l1).then(|| (64 * self.gpu.info().sms).next_multiple_of(tiles) + 1);
             let bytes = if blocks.is_some() { 16 * GIB } else { 2 * GIB };
             let sweep = Sweep { blocks, ..Sweep::new(Operation::ReadL1, footprint) }.moving(bytes);
-            let rates = summarise(&self.streamer.time(&sweep, self.samples)?.rates, self.info)?;
+            let rates = summarise(&self.streamer.time(&sweep, self.samples)?.rates, self.gpu.info())?;
             Ok([footprint as f64, rates.center(self.center)])
         };
         let footprints = geometric(2 * tile, largest / tile * tile, 2, tile)?;
@@ -30,14 +31,14 @@ impl Bench<'_> {
 
     /// One full block on each SM in use. The SMs are counted from what the blocks recorded.
     pub(super) fn by_sms(&mut self) -> Result<Series> {
-        let (footprint, sms) = (self.dram_footprint()?, self.info.sms);
+        let sms = self.gpu.info().sms;
         let mut counts: Vec<u32> =
             [1, 2, 4].into_iter().chain((1..=12).map(|step| sms * step / 12)).collect();
         counts.retain(|&count| (1..=sms).contains(&count));
         counts.sort_unstable();
         counts.dedup();
         let row = |blocks| {
-            let sweep = Sweep { threads: 1024, blocks: Some(blocks), ..watched(footprint) };
+            let sweep = self.watched(blocks, 1024)?;
             let timing = self.streamer.time(&sweep, self.samples)?;
             let (rate, sms) = (self.dram_rate(&timing)?, timing.sms as f64);
             Ok([sms, rate, rate / sms])
@@ -65,15 +66,15 @@ impl Bench<'_> {
 
     /// One thread's dependent loads, while more and more warps on the other SMs read DRAM.
     pub(super) fn loaded_latency(&mut self) -> Result<Series> {
-        let (footprint, others) = (self.dram_footprint()?, (self.info.sms - 1).max(1));
+        let others = (self.gpu.info().sms - 1).max(1);
         let few_sms = [4, 2].map(|divisor| (others.div_ceil(divisor), 32));
         let all_sms = [32, 64, 96, 128, 160, 192, 256, 384, 512, 1024].map(|threads| (others, threads));
         let mut rows = Vec::new();
         for (blocks, threads) in few_sms.into_iter().chain(all_sms) {
-            let sweep = Sweep { threads, blocks: Some(blocks), ..watched(footprint) };
+            let sweep = self.watched(blocks, threads)?;
             let timing = self.streamer.time_beside_walk(&sweep, self.samples)?;
             let rate = self.dram_rate(&timing)?;
-            let warps = f64::from(blocks * threads / self.info.warp_size);
+            let warps = f64::from(blocks * threads / self.gpu.info().warp_size);
             rows.extend(Stats::of(&timing.latencies).map(|cycles| [rate, cycles.center(self.center), warps]));
         }
         if rows.is_empty() {
@@ -84,12 +85,15 @@ impl Bench<'_> {
     }
 
     fn dram_rate(&self, timing: &Timing) -> Result<f64> {
-        Ok(peaks::within(summarise(&timing.rates, self.info)?, dram_limit(self.info), RATE)?
+        Ok(peaks::within(summarise(&timing.rates, self.gpu.info())?, dram_limit(self.gpu.info()), RATE)?
             .center(self.center))
     }
-}
 
-/// One pass, so that no block finds in L2 what another has fetched.
-fn watched(footprint: u64) -> Sweep {
-    Sweep::new(Operation::ReadWatched, footprint)
+    /// One pass by so many blocks, so that none finds in L2 what another has fetched.
+    fn watched(&self, blocks: u32, threads: u32) -> Result<Sweep> {
+        /// A thread takes over a millisecond for so much, and few threads would take long over a whole array.
+        const THREAD_BYTES: u64 = 256 * KIB;
+        let footprint = self.dram_footprint_near(u64::from(blocks * threads) * THREAD_BYTES)?;
+        Ok(Sweep { threads, blocks: Some(blocks), ..Sweep::new(Operation::ReadWatched, footprint) })
+    }
 }

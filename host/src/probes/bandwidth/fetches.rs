@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{LEAST_DRAM_FACTOR, RATE, dram_limit, peaks, summarise};
+use super::{LEAST_DRAM_FACTOR, RATE, dram_limit, from_dram, peaks, summarise};
 use crate::analysis::search::last_passing;
 use crate::analysis::{Center, Stats};
 use crate::catalogue::Declaration;
@@ -73,10 +73,7 @@ impl<'a> Fetcher<'a> {
 
     /// The table's size, if reads of it must come from DRAM.
     pub fn dram_footprint(&self) -> Result<u64> {
-        let (bytes, least) = (self.table.bytes(), LEAST_DRAM_FACTOR * self.gpu.info().l2);
-        (bytes >= least).then_some(bytes).ok_or_else(|| {
-            Error::Unsupported(format!("too little memory is free for a table of {}", Bytes(least)))
-        })
+        from_dram(self.table.bytes(), self.gpu.info().l2, "a table")
     }
 
     /// Fewer samples, for the points of a search. Two are needed to notice that a burst has fallen into one.
@@ -95,16 +92,16 @@ impl<'a> Fetcher<'a> {
         const BYTES: u64 = 32 * MIB;
         let (info, center) = (self.gpu.info(), self.center);
         let tile = |threads: u32| u64::from(threads) * Table::REMOTE_THREAD_BYTES;
-        let mut time = |threads, samples| {
-            let rates = self.table.time_remote(threads, (BYTES / tile(threads)) as u16, samples)?;
+        let mut time = |threads, bytes: u64, samples| {
+            let rates = self.table.time_remote(threads, (bytes / tile(threads)) as u16, samples)?;
             summarise(&rates, info)
         };
         let sizes =
             [256, 512, 1024].into_iter().filter(|&threads| tile(threads) <= info.block_shared_limit.into());
-        let tried = sizes.map(|threads| Ok((threads, time(threads, 1)?.max)));
+        let tried = sizes.map(|threads| Ok((threads, time(threads, BYTES / 4, 1)?.max)));
         let best =
             tried.collect::<Result<Vec<_>>>().map(|tried| fastest(&tried).expect("32 KiB fit in any block"));
-        let rates = best.and_then(|threads| time(threads, self.samples));
+        let rates = best.and_then(|threads| time(threads, BYTES, self.samples));
         run.record(REMOTE_BANDWIDTH, rates.map(|rates| Answer::sampled(rates, center)));
     }
 

@@ -12,11 +12,15 @@ use crate::{Error, Result};
 /// The block sizes that a search tries, at each depth.
 const THREADS: [u32; 5] = [128, 256, 512, 768, 1024];
 
+/// A shape is tried on this share of the work. Its launch then costs it about 2% of its rate, as it does
+/// every other shape.
+const TRIAL_DIVISOR: u32 = 8;
+
 impl Bench<'_> {
     /// Shared memory or L1, whose rate goes with the SM's clock.
     pub(super) fn on_the_sm(&mut self, part: Part, run: &mut Run) {
         const TILE: u64 = 32 * KIB;
-        let sms = self.info.sms;
+        let sms = self.gpu.info().sms;
         let [id, per_sm, share_of_peak] = match part {
             Part::Shared => [shared::READ_BANDWIDTH, shared::READ_PER_SM, shared::READ_SHARE],
             _ => [l1::READ_BANDWIDTH, l1::READ_PER_SM, l1::READ_SHARE],
@@ -28,13 +32,13 @@ impl Bench<'_> {
         // Blocks stay for milliseconds, so that filling the cache does not count and the clock shows.
         let sweep = Sweep { threads: 512, blocks: Some(2 * sms), ..sweep }.moving(u64::from(sms) * 512 * MIB);
         let measured = self.streamer.time(&sweep, self.samples).and_then(|timing| {
-            let rates = summarise(&timing.rates, self.info)?;
+            let rates = summarise(&timing.rates, self.gpu.info())?;
             // Each sample has its own clock, which a power limit can move from one to the next.
             let each_cycle = |(rate, clock): (&f64, &f64)| rate * 1e3 / clock / timing.sms as f64;
             let per_cycle: Vec<f64> = timing.rates.iter().zip(&timing.clocks).map(each_cycle).collect();
             let per_cycle = Stats::of(&per_cycle)
                 .ok_or_else(|| Error::Inconclusive("no block timed the clock".into()))?;
-            let all_banks = f64::from(self.info.warp_size) * BANK_BYTES;
+            let all_banks = f64::from(self.gpu.info().warp_size) * BANK_BYTES;
             Ok((rates, peaks::within(per_cycle, Some(all_banks), Unit::BytesPerCycle)?))
         });
         match measured {
@@ -62,7 +66,7 @@ impl Bench<'_> {
     }
 
     pub(super) fn dram(&mut self, run: &mut Run) {
-        let peak = self.info.memory_peak();
+        let peak = self.gpu.info().memory_peak();
         for (fact, action, operation) in [
             (dram::READ_BANDWIDTH, "read", Operation::Read),
             (dram::WRITE_BANDWIDTH, "write", Operation::Write),
@@ -70,7 +74,7 @@ impl Bench<'_> {
             (dram::TRIAD_BANDWIDTH, "triad", Operation::Triad),
         ] {
             let sweep = self.dram_footprint().map(|footprint| Sweep::new(operation, footprint));
-            if let Some(rate) = self.record_best(run, fact, action, sweep, dram_limit(self.info)) {
+            if let Some(rate) = self.record_best(run, fact, action, sweep, dram_limit(self.gpu.info())) {
                 let share = peak.clone().and_then(|peak| peaks::share(rate, peak));
                 run.record(dram::SHARE_OF_PEAK.member(&[&action]), share);
             }
@@ -84,7 +88,7 @@ impl Bench<'_> {
             [(dram::SPREAD_ATOMICS, 1 << 18, 1 << 24, 64), (dram::ONE_WORD_ATOMICS, 1, 1 << 18, 16)]
         {
             let timing = self.streamer.time_atomics(counters, threads, adds, self.samples);
-            let rates = timing.and_then(|timing| summarise(&timing.rates, self.info));
+            let rates = timing.and_then(|timing| summarise(&timing.rates, self.gpu.info()));
             run.record(id, rates.map(|rates| Answer::sampled(rates, self.center)));
         }
     }
@@ -107,7 +111,7 @@ impl Bench<'_> {
         let measured = sweep.and_then(|sweep| {
             let (best, shapes) = self.search(sweep)?;
             // Fresh samples, because the winner of a search has had luck on its side.
-            let rates = summarise(&self.streamer.time(&best, self.samples)?.rates, self.info)?;
+            let rates = summarise(&self.streamer.time(&best, self.samples)?.rates, self.gpu.info())?;
             let fact = Answer::sampled(peaks::within(rates, limit, RATE)?, self.center);
             run.add_series(&evidence, shapes.in_background());
             Ok(fact.from_series(evidence))
@@ -116,14 +120,21 @@ impl Bench<'_> {
         run.value(id)
     }
 
-    /// The sweep in its fastest shape, and the rate of every shape.
+    /// The sweep in its fastest shape, and the rate of every shape in its trial.
     fn search(&mut self, sweep: Sweep) -> Result<(Sweep, Series)> {
-        let (mut best, mut rows) = ((0.0, sweep), Vec::new());
+        let trial = match sweep.passes {
+            1 => Sweep {
+                footprint: self.dram_footprint_near(sweep.footprint / u64::from(TRIAL_DIVISOR))?,
+                ..sweep
+            },
+            passes => Sweep { passes: passes.div_ceil(TRIAL_DIVISOR), ..sweep },
+        };
+        let (mut best, mut rows) = ((0.0, trial), Vec::new());
         let full = Sweep::DEPTHS
             .into_iter()
-            .flat_map(|depth| THREADS.map(|threads| Sweep { threads, depth, ..sweep }));
+            .flat_map(|depth| THREADS.map(|threads| Sweep { threads, depth, ..trial }));
         let half_full =
-            THREADS[..2].iter().map(|&threads| Sweep { threads, depth: 1, half_full: true, ..sweep });
+            THREADS[..2].iter().map(|&threads| Sweep { threads, depth: 1, half_full: true, ..trial });
         for shaped in full.chain(half_full.filter(|_| sweep.operation.writes())) {
             if shaped.tile_span() > shaped.footprint {
                 continue;
@@ -137,6 +148,7 @@ impl Bench<'_> {
         }
         let columns =
             [("threads", Unit::None), ("bandwidth", RATE), ("depth", Unit::None), ("half_full", Unit::None)];
-        Ok((best.1, Series::new("Bandwidth by launch shape", columns, rows)))
+        let best = Sweep { footprint: sweep.footprint, passes: sweep.passes, ..best.1 };
+        Ok((best, Series::new("Bandwidth by launch shape", columns, rows)))
     }
 }

@@ -106,7 +106,6 @@ impl Request {
 struct Bench<'a> {
     streamer: Streamer,
     gpu: &'a Gpu,
-    info: &'a Info,
     l1: u64,
     l2: u64,
     samples: u32,
@@ -125,16 +124,31 @@ impl<'a> Bench<'a> {
         let room = (gpu.spare_memory()? / 2).min(allowed) / 3;
         let capacity = (DRAM_FACTOR * l2.max(info.l2)).clamp(GIB, 8 * GIB).min(room);
         let Request { samples, center, .. } = *request;
-        Ok(Self { streamer: Streamer::new(gpu, capacity)?, gpu, info, l1, l2, samples, center })
+        Ok(Self { streamer: Streamer::new(gpu, capacity)?, gpu, l1, l2, samples, center })
     }
 
     /// A footprint that must come from DRAM.
     fn dram_footprint(&self) -> Result<u64> {
-        let (capacity, least) = (self.streamer.capacity(), LEAST_DRAM_FACTOR * self.l2.max(self.info.l2));
-        (capacity >= least).then_some(capacity).ok_or_else(|| {
-            Error::Unsupported(format!("too little memory is free for arrays of {}", Bytes(least)))
-        })
+        from_dram(self.streamer.capacity(), self.largest_l2(), "arrays")
     }
+
+    /// The same, but only as near to `bytes` as DRAM must still serve. It is for work that would take long over all.
+    fn dram_footprint_near(&self, bytes: u64) -> Result<u64> {
+        self.dram_footprint().map(|all| bytes.clamp(LEAST_DRAM_FACTOR * self.largest_l2(), all))
+    }
+
+    /// The greater of the measured size and the driver's.
+    fn largest_l2(&self) -> u64 {
+        self.l2.max(self.gpu.info().l2)
+    }
+}
+
+/// `bytes`, if DRAM must serve a pass over so many beside an L2 of this size. `what` names them.
+fn from_dram(bytes: u64, l2: u64, what: &str) -> Result<u64> {
+    let least = LEAST_DRAM_FACTOR * l2;
+    let too_little =
+        || Error::Unsupported(format!("too little memory is free for {what} of {}", Bytes(least)));
+    (bytes >= least).then_some(bytes).ok_or_else(too_little)
 }
 
 /// The memory that the parts work on. Each kind takes up to half of what is spare, so one is held at a time.

@@ -20,7 +20,7 @@ impl Bench<'_> {
                 "this GPU's sides take turns every {chunk}, which is too often"
             )));
         }
-        let sizes = SIZES.map(|percent| (self.info.l2 * percent / 100).next_multiple_of(MIB));
+        let sizes = SIZES.map(|percent| (self.gpu.info().l2 * percent / 100).next_multiple_of(MIB));
         let mut reader = ShareReader::new(self.gpu, sizes[SIZES.len() - 1].max(2 * MIB))?;
         let parts = (sides.chunk() / ShareReader::CHUNK) as usize;
         let chunk_sides = sides.of_chunks(reader.buffer())?;
@@ -34,7 +34,8 @@ impl Bench<'_> {
                 |sm| sides.of_sm(sm).unwrap_or(0),
                 self.samples,
             )?;
-            let center = |rates: &[f64]| summarise(rates, self.info).map(|rates| rates.center(self.center));
+            let center =
+                |rates: &[f64]| summarise(rates, self.gpu.info()).map(|rates| rates.center(self.center));
             Ok([bytes as f64, center(&own)?, center(&contiguous)?])
         };
         let rows = sizes.into_iter().map(row).collect::<Result<Vec<_>>>()?;

@@ -11,13 +11,12 @@ pub use cases::{Kind, Route, Test};
 
 use super::bandwidth::summarise;
 use super::{Progress, SILENT, Scope, chase};
+use crate::Result;
 use crate::analysis::{Center, Stats};
 use crate::catalogue::{Declaration, link};
-use crate::experiment::{Experiment, Load, Order, Space};
-use crate::gpu::{self, Affinity, Chaser, Copier, CopyPlan, Engine, Environment, Gpu, Transfer};
+use crate::gpu::{self, Affinity, Copier, CopyPlan, Engine, Environment, Gpu, Transfer};
 use crate::report::{Answer, Fact, Run, Series, Status, Unit, Warning};
 use crate::units::{Bytes, MIB};
-use crate::{Error, Result};
 
 /// The facts that [`headline`] records.
 pub const HEADLINE: &[&Declaration] =
@@ -27,6 +26,8 @@ const HEADLINE_TESTS: [&str; 3] =
     ["host_to_device_memcpy_ce", "device_to_host_memcpy_ce", "host_device_latency_sm"];
 /// Copies in a sample of those. More would not steady a figure, since the host moves it over seconds.
 const HEADLINE_COPIES: u32 = 6;
+/// Walks through host memory for each sample that is asked for. One is brief, and the host moves it by 1%.
+const HOST_WALKS: u32 = 3;
 /// Copies on a quiet host reach more than this share of what the link signals: 0.87 on PCIe 5.
 const SOUND_SHARE: f64 = 0.7;
 /// The waits before the link is measured again, while it stays under that.
@@ -184,7 +185,10 @@ impl Bench<'_> {
             Kind::Copies(route, engine) => {
                 self.rates(gpu, route, route.transfers(engine, gpu, peer, self.gpus.len()))?
             }
-            Kind::HostLatency => (self.host_latency(gpu)?, None),
+            Kind::HostLatency => {
+                let latencies = self.copier.host_latency(gpu, plan.samples * HOST_WALKS)?;
+                (summarise(&latencies, self.gpus[gpu].0.info())?, None)
+            }
             Kind::PeerLatency => {
                 let latencies = self.copier.peer_latency(gpu, peer, plan.samples)?;
                 (summarise(&latencies, self.gpus[gpu].0.info())?, None)
@@ -219,24 +223,6 @@ impl Bench<'_> {
             transfers.retain(reachable);
         }
         Ok((summarise(&self.copier.time_total(&transfers, plan)?, info)?, None))
-    }
-
-    /// A chase in random order through a few pages, so that no cache or translation is part of it.
-    fn host_latency(&self, gpu: usize) -> Result<Stats> {
-        let (gpu, affinity) = &self.gpus[gpu];
-        let experiment = Experiment {
-            space: Space::Host,
-            load: Load::Cv,
-            order: Order::Random,
-            footprint: 2 * MIB,
-            loads: 256,
-            windows: self.request.plan.samples.min(100) * 8,
-            ..Experiment::default()
-        };
-        let points = Affinity::run_if(affinity.as_ref(), || {
-            chase::measure(&mut Chaser::new(gpu)?, &[experiment], SILENT)
-        })?;
-        points[0].nanoseconds().ok_or_else(|| Error::Verification("the chase read no clock".into()))
     }
 
     fn size_sweep(&mut self, gpu: usize) -> Result<Series> {
