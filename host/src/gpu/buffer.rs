@@ -28,17 +28,26 @@ pub struct Buffer<T> {
 impl<T: Pod> Buffer<T> {
     /// Allocates `len` elements of zeros.
     pub fn zeroed(gpu: &Gpu, len: usize) -> Result<Self> {
+        let mut buffer = Self::unfilled(gpu, len)?;
+        // cust would fill even an empty buffer, whose address is null.
+        if !buffer.is_empty() {
+            buffer.bytes.set_8(0).during("allocate memory")?;
+        }
+        Ok(buffer)
+    }
+
+    /// The same, holding whatever the driver left there.
+    pub(super) fn unfilled(gpu: &Gpu, len: usize) -> Result<Self> {
         let size = len.saturating_mul(size_of::<T>());
         let claim = Claim::new(gpu, size as u64)?;
-        // cust would fill even an empty buffer, whose address is null.
-        let bytes = if size == 0 { DeviceBuffer::from_slice(&[]) } else { DeviceBuffer::zeroed(size) };
-        let bytes = bytes.during("allocate memory")?;
+        // SAFETY: the host sees the bytes only as copies, and any are a valid `Pod`.
+        let bytes = unsafe { DeviceBuffer::uninitialized(size) }.during("allocate memory")?;
         Ok(Self { bytes, _claim: claim, gpu: gpu.clone(), element: PhantomData })
     }
 
     /// Allocates a copy of `values`.
     pub fn from_slice(gpu: &Gpu, values: &[T]) -> Result<Self> {
-        let mut buffer = Self::zeroed(gpu, values.len())?;
+        let mut buffer = Self::unfilled(gpu, values.len())?;
         buffer.write(0, values)?;
         Ok(buffer)
     }

@@ -176,7 +176,7 @@ impl Copier {
         } else {
             (Noise::Device, Reach::Memory, PIECE_AMONG_GPUS)
         };
-        let pieces = plan.copies.div_ceil((piece / plan.bytes).max(1) as u32);
+        let pieces = pieces_of(plan, piece);
         let copies = plan.copies.div_ceil(pieces);
         let movers: Vec<Gpu> = lanes.iter().map(|lane| lane.stream.clone()).collect();
         let sieve = Sieve::new(&movers, pieces * plan.samples, noise, reach);
@@ -295,6 +295,13 @@ impl Copier {
     }
 }
 
+/// How many pieces a sample is timed in. A median needs three to pass over a slow one, so a short sample has
+/// pieces of down to half the usual `piece` of bytes.
+fn pieces_of(plan: &CopyPlan, piece: u64) -> u32 {
+    let [fewest, most] = [piece / 2, piece].map(|bytes| (bytes / plan.bytes).max(1) as u32);
+    plan.copies.div_ceil((plan.copies / 3).clamp(fewest, most))
+}
+
 /// The trailing copies that move as much as one timed copy of `bytes`.
 fn trailing_parts(bytes: u64) -> u32 {
     (bytes / LEAST_TRAILING_BYTES).clamp(1, MOST_TRAILING_PARTS) as u32
@@ -309,6 +316,14 @@ fn trailing_needed(times: &[f64], copies: u32) -> u32 {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_sample_has_three_pieces_or_more_unless_they_would_be_brief() {
+        let pieces =
+            |bytes, copies| pieces_of(&CopyPlan { bytes, copies, samples: 1, verify: true }, 128 * MIB);
+        assert_eq!([pieces(64 * MIB, 16), pieces(64 * MIB, 3), pieces(64 * MIB, 1)], [8, 3, 1]);
+        assert_eq!([pieces(GIB, 16), pieces(MIB, 16)], [16, 1]);
+    }
 
     #[test]
     fn the_fastest_lane_trails_until_the_slowest_has_finished() {

@@ -31,7 +31,7 @@ pub enum Memory {
 
 impl Memory {
     pub fn device(gpu: &Gpu, bytes: u64) -> Result<Self> {
-        let quads = Buffer::zeroed(gpu, quads(bytes)?)?;
+        let quads = Buffer::unfilled(gpu, quads(bytes)?)?;
         Ok(Self::Device { quads, verdict: Buffer::zeroed(gpu, 1)?, gpu: gpu.clone() })
     }
 

@@ -40,7 +40,7 @@ impl ShareReader {
             Bytes(Self::CHUNK),
             Bytes(Self::MOST_BYTES)
         );
-        let data = Buffer::zeroed(gpu, bytes as usize / size_of::<UVec4>())?;
+        let data = Buffer::unfilled(gpu, bytes as usize / size_of::<UVec4>())?;
         let fill = Sweep { depth: 1, ..Sweep::new(Operation::Write, bytes) };
         // SAFETY: the buffer has that many bytes, and waits for the stream when it is freed.
         unsafe { launch_writer(gpu, &WRITE, &fill, bytes, [data.address(); 3], PATTERN)? };

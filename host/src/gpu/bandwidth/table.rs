@@ -59,8 +59,8 @@ pub struct Table {
     /// Two sets, because the blocks of a cluster keep theirs apart.
     sums: Buffer<u32>,
     noise: NoiseSums,
-    /// The kernel that ran last, if it made one pass from the start of the table.
-    last_pass: Option<&'static str>,
+    /// The kernel that ran last, if it gains nothing from what L2 holds.
+    last_streaming: Option<&'static str>,
     timer: Timer,
     gpu: Gpu,
 }
@@ -84,7 +84,7 @@ impl Table {
             "a table is a multiple of 4 KiB, up to {}",
             Bytes(Self::MOST_BYTES)
         );
-        let memory = Buffer::<UVec4>::zeroed(gpu, (bytes / QUAD) as usize)?;
+        let memory = Buffer::<UVec4>::unfilled(gpu, (bytes / QUAD) as usize)?;
         Self::over(gpu, memory.address(), Box::new(memory), bytes, bytes)
     }
 
@@ -112,7 +112,7 @@ impl Table {
             span,
             sums,
             noise: NoiseSums::default(),
-            last_pass: None,
+            last_streaming: None,
             timer,
             gpu: gpu.clone(),
         };
@@ -264,7 +264,7 @@ impl Table {
         let timed = sample(&mut self.timer, samples, launch, || Ok(()));
         let checked =
             timed.and_then(|timed| self.gather(&Rows { passes: 1, ..*rows }, SCATTERED, 0).map(|_| timed));
-        self.last_pass = None;
+        self.last_streaming = None;
         self.fill()?;
         Ok(checked?.0.iter().map(|&(time, ())| rate(rows.bytes(), time)).collect())
     }
@@ -274,8 +274,9 @@ impl Table {
         let params = RowParams { sweep: self.read_params(tiles, Address::new(0)), picks };
         let (gpu, sum) = (self.gpu.clone(), rows.sum(picks, held).wrapping_mul(rows.passes));
         let kernel = gpu.kernel(&GATHER)?;
+        let streaming = (rows.distinct && rows.table == self.bytes).then_some(GATHER.name);
         // SAFETY: the picks are within the table.
-        self.time_sums(rows.bytes(), [sum, 0], samples, None, || unsafe { kernel.launch(shape, params) })
+        self.time_sums(rows.bytes(), [sum, 0], samples, streaming, || unsafe { kernel.launch(shape, params) })
     }
 
     fn read_params(&self, tiles: Tiles, spans: Address<Span>) -> ReadParams {
@@ -289,18 +290,19 @@ impl Table {
 
     /// Times a launch that reads `bytes`, and checks that each adds what is `expected` to each set of sums.
     ///
-    /// `pass` names the kernel if it makes one pass from the start of the table. Straight after another such
-    /// pass by that kernel, no untimed launch is needed.
+    /// `streaming` names the kernel if it gains nothing from what L2 holds. Straight after another such launch
+    /// of that kernel, no untimed one is needed.
     fn time_sums(
         &mut self,
         bytes: u64,
         expected: [u32; 2],
         samples: u32,
-        pass: Option<&'static str>,
+        streaming: Option<&'static str>,
         launch: impl Fn() -> Result<()>,
     ) -> Result<Vec<f64>> {
         self.sums.write(0, &vec![0; self.sums.len()])?;
-        let follows_its_like = std::mem::replace(&mut self.last_pass, pass) == pass && pass.is_some();
+        let follows_its_like =
+            std::mem::replace(&mut self.last_streaming, streaming) == streaming && streaming.is_some();
         let sample = if follows_its_like { sample_at_once } else { sample };
         let (kept, launches) = sample(&mut self.timer, samples, launch, || Ok(()))?;
         for (sums, each) in self.sums.to_vec(self.sums.len())?.chunks(SUMS as usize).zip(expected) {

@@ -25,7 +25,7 @@ pub const HEADLINE: &[&Declaration] =
 const HEADLINE_TESTS: [&str; 3] =
     ["host_to_device_memcpy_ce", "device_to_host_memcpy_ce", "host_device_latency_sm"];
 /// Copies in a sample of those. More would not steady a figure, since the host moves it over seconds.
-const HEADLINE_COPIES: u32 = 6;
+const HEADLINE_COPIES: u32 = 3;
 /// Walks through host memory for each sample that is asked for. One is brief, and the host moves it by 1%.
 const HOST_WALKS: u32 = 3;
 /// Copies on a quiet host reach more than this share of what the link signals: 0.87 on PCIe 5.
