@@ -15,7 +15,7 @@ use crate::units::{Bytes, KIB, MIB};
 use crate::{Error, Result};
 
 /// The most footprints in a sweep.
-pub const MAX_POINTS: usize = 1 << 14;
+const MAX_POINTS: usize = 1 << 14;
 
 /// The host memory that a recorded time takes on its way into a report.
 const TIME_BYTES: u64 = 64;
@@ -140,7 +140,7 @@ impl Point {
 }
 
 /// Footprints from `from` to `to`, `steps` to each doubling, rounded to whole strides.
-pub fn geometric(from: u64, to: u64, steps: u32, stride: u64) -> Result<Vec<u64>> {
+pub(super) fn geometric(from: u64, to: u64, steps: u32, stride: u64) -> Result<Vec<u64>> {
     require!(0 < from && from <= to, "a sweep from {} to {} is empty", Bytes(from), Bytes(to));
     require_count("steps to each doubling", steps, 256)?;
     let stride = stride.max(1) as f64;
@@ -177,7 +177,7 @@ pub fn measure(
 }
 
 /// Checks a sweep as far as that can be done without a device.
-pub fn check(experiments: &[Experiment]) -> Result<()> {
+pub(crate) fn check(experiments: &[Experiment]) -> Result<()> {
     require!((1..=MAX_POINTS).contains(&experiments.len()), "a sweep has 1 to {MAX_POINTS} footprints");
     experiments.iter().try_for_each(Experiment::validate)?;
     let windows: u64 = experiments.iter().map(|experiment| u64::from(experiment.windows)).sum();
@@ -186,7 +186,7 @@ pub fn check(experiments: &[Experiment]) -> Result<()> {
 }
 
 /// Latency against footprint.
-pub fn curve(title: &str, points: &[Point], center: Center) -> Series {
+pub(crate) fn curve(title: &str, points: &[Point], center: Center) -> Series {
     let columns = [
         ("footprint", Unit::Bytes),
         ("latency", Unit::Cycles),
@@ -208,7 +208,11 @@ pub fn curve(title: &str, points: &[Point], center: Center) -> Series {
 }
 
 /// Records the conditions that `point` was measured under, as the facts for the timer's cost and the clock.
-pub fn record_conditions(run: &mut Run, [overhead, clock_fact]: [&'static Declaration; 2], point: &Point) {
+pub(crate) fn record_conditions(
+    run: &mut Run,
+    [overhead, clock_fact]: [&'static Declaration; 2],
+    point: &Point,
+) {
     run.add_setting("sm", point.sample.sm);
     if let Some(peer) = point.sample.peer_sm {
         run.add_setting("memory_sm", peer);
@@ -220,7 +224,7 @@ pub fn record_conditions(run: &mut Run, [overhead, clock_fact]: [&'static Declar
 }
 
 /// Records one chase as facts, or several as a curve, and every load if each was timed alone.
-pub fn record(run: &mut Run, points: &[Point], center: Center) {
+pub(super) fn record(run: &mut Run, points: &[Point], center: Center) {
     let Some(first) = points.first() else { return };
     let traced = first.experiment.loads == 1;
     if let ([point], false) = (points, crate::is_interrupted()) {
@@ -265,7 +269,7 @@ fn trace(points: &[Point]) -> Series {
 }
 
 /// Counts latencies in the narrowest bins, from one cycle wide, of which few enough are in use.
-pub fn histogram(title: &str, cycles: &[f64]) -> Series {
+pub(super) fn histogram(title: &str, cycles: &[f64]) -> Series {
     histograms(title, &[("loads", cycles)])
 }
 

@@ -15,7 +15,7 @@ use crate::units::{Bytes, MIB};
 use crate::{Error, Result};
 
 /// The largest report that is read from a pipe. A file is limited only by memory.
-pub const LIMIT: Bytes = Bytes(256 * MIB);
+const LIMIT: Bytes = Bytes(256 * MIB);
 
 /// Writes a report or a comparison on one line.
 pub fn write(value: &impl Serialize, out: impl Write) -> io::Result<()> {

@@ -28,7 +28,7 @@ use crate::Result;
 use crate::room::require_room;
 
 /// Floating-point operations for a vertex: 16 multiplications and 12 additions.
-pub const FLOPS_PER_VERTEX: f64 = 28.0;
+pub(crate) const FLOPS_PER_VERTEX: f64 = 28.0;
 
 /// glam's `Vec4`, whose matrix is a `Mat4`, or its `DVec4`, whose matrix is a `DMat4`.
 pub trait Vertex: kernels::Vertex<Scalar: Float + npyz::Deserialize + npyz::AutoSerialize> {

@@ -28,7 +28,7 @@ pub enum Vertices {
 
 impl Vertices {
     /// The vertices as float32, rounded to the nearest. A part that would become infinite is refused.
-    pub fn into_f32(self) -> Result<Vec<Vec4>> {
+    pub(crate) fn into_f32(self) -> Result<Vec<Vec4>> {
         let wide = match self {
             Self::F32(vertices) => return Ok(vertices),
             Self::F64(vertices) => vertices,
@@ -46,7 +46,7 @@ impl Vertices {
     }
 
     /// The vertices as float64, which holds every float32 exactly.
-    pub fn into_f64(self) -> Result<Vec<DVec4>> {
+    pub(crate) fn into_f64(self) -> Result<Vec<DVec4>> {
         match self {
             Self::F32(narrow) => converted(&narrow, Vec4::as_dvec4),
             Self::F64(vertices) => Ok(vertices),

@@ -11,7 +11,10 @@ pub struct Affinity {
 
 impl Affinity {
     /// As [`run`](Self::run), or where the thread is if there is no affinity.
-    pub fn run_if<T>(affinity: Option<&Self>, work: impl FnOnce() -> crate::Result<T>) -> crate::Result<T> {
+    pub(super) fn run_if<T>(
+        affinity: Option<&Self>,
+        work: impl FnOnce() -> crate::Result<T>,
+    ) -> crate::Result<T> {
         match affinity {
             Some(affinity) => affinity.run(work),
             None => work(),

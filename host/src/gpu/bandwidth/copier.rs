@@ -121,12 +121,12 @@ impl Copier {
     }
 
     /// Lets a transfer's mover reach both its ends, if it can.
-    pub fn admit(&self, transfer: &Transfer) -> Result<()> {
+    pub(crate) fn admit(&self, transfer: &Transfer) -> Result<()> {
         self.reach(transfer.mover, transfer.source).and(self.reach(transfer.mover, transfer.target))
     }
 
     /// Samples of the nanoseconds that a load by GPU `mover` takes from the memory of GPU `peer`.
-    pub fn peer_latency(&mut self, mover: usize, peer: usize, samples: u32) -> Result<Vec<f64>> {
+    pub(crate) fn peer_latency(&mut self, mover: usize, peer: usize, samples: u32) -> Result<Vec<f64>> {
         self.reach(mover, Place::Device(peer))?;
         let (mut memory, pattern) = (Memory::device(&self.gpus[peer].0, WALKED)?, self.next_pattern());
         memory.fill(WALKED, pattern)?;
@@ -134,7 +134,7 @@ impl Copier {
     }
 
     /// Samples of the nanoseconds that a load by GPU `mover` takes from the host's DRAM.
-    pub fn host_latency(&mut self, mover: usize, samples: u32) -> Result<Vec<f64>> {
+    pub(crate) fn host_latency(&mut self, mover: usize, samples: u32) -> Result<Vec<f64>> {
         let (pattern, gpu) = (self.next_pattern(), &self.gpus[mover].0);
         gpu.info().require_host_memory()?;
         let memory = self.near(mover, || Memory::pinned_in_dram(gpu, WALKED, pattern))?;

@@ -30,7 +30,7 @@ impl ShareReader {
     /// The bytes of a chunk, which is the least that a share can hold.
     pub const CHUNK: u64 = CHUNK_BYTES as u64;
     /// The largest working set.
-    pub const MOST_BYTES: u64 = GIB;
+    const MOST_BYTES: u64 = GIB;
 
     /// Allocates a working set of whole chunks, and fills it with noise.
     pub fn new(gpu: &Gpu, bytes: u64) -> Result<Self> {

@@ -99,7 +99,7 @@ impl Sweep {
     }
 
     /// The bytes that a tile spans.
-    pub fn tile_span(&self) -> u64 {
+    pub(crate) fn tile_span(&self) -> u64 {
         self.tile_quads() * u64::from(self.stride)
     }
 

@@ -42,7 +42,7 @@ impl Ring {
     }
 
     /// The shared memory that it takes.
-    pub fn shared_bytes(self) -> u64 {
+    pub(crate) fn shared_bytes(self) -> u64 {
         BulkParams::shared_bytes(self.tile.into(), self.depth)
     }
 }
@@ -67,15 +67,15 @@ pub struct Table {
 
 impl Table {
     /// The bytes that each warp of [`time_warps`](Self::time_warps) asks for at a time.
-    pub const WARP_BYTES: u64 = 32 * DEEP as u64 * QUAD;
+    pub(crate) const WARP_BYTES: u64 = 32 * DEEP as u64 * QUAD;
 
     /// The bytes of a tile of [`time_remote`](Self::time_remote) for each thread.
-    pub const REMOTE_THREAD_BYTES: u64 = REMOTE_DEPTH as u64 * QUAD;
+    pub(crate) const REMOTE_THREAD_BYTES: u64 = REMOTE_DEPTH as u64 * QUAD;
 
     /// The most bytes of memory. Kernels number quads with 32 bits.
     const MOST_BYTES: u64 = 32 * GIB;
     /// The most bytes of addresses. Kernels number rows of 32 B with 32 bits.
-    pub const MOST_SPAN: u64 = 128 * GIB - 1;
+    pub(crate) const MOST_SPAN: u64 = 128 * GIB - 1;
 
     /// Allocates and fills `bytes`, which are a multiple of 4 KiB.
     pub fn new(gpu: &Gpu, bytes: u64) -> Result<Self> {
@@ -158,15 +158,15 @@ impl Table {
     }
 
     /// The most warps that [`time_warps`](Self::time_warps) can keep on an SM.
-    pub fn most_warps(&self) -> Result<u32> {
+    pub(crate) fn most_warps(&self) -> Result<u32> {
         let (kernel, info) = (self.gpu.kernel(&kernels::READ_WATCHED)?, self.gpu.info());
         // Blocks of 16 warps fill the SM of every GPU so far.
         let threads = kernel.filling(16 * info.warp_size)?.workers() / u64::from(info.sms);
         Ok((threads as u32).max(kernel.max_threads()?) / info.warp_size)
     }
 
-    /// Times one pass by so many `warps` on each SM. A warp asks for [`WARP_BYTES`](Self::WARP_BYTES), and
-    /// waits for them before it asks for more. Beyond what a block holds, they must be an even number.
+    /// Times one pass by so many `warps` on each SM. A warp asks for 2 KiB, and waits for them before it
+    /// asks for more. Beyond what a block holds, they must be an even number.
     pub fn time_warps(&mut self, warps: u32, samples: u32) -> Result<Vec<f64>> {
         let gpu = self.gpu.clone();
         let (info, most) = (gpu.info(), self.most_warps()?);

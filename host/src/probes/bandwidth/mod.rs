@@ -31,7 +31,7 @@ pub const HEADLINE: &[&Declaration] = &[
     catalogue::dram::TRIAD_BANDWIDTH,
 ];
 /// The most samples of a figure.
-pub const MAX_SAMPLES: u32 = 1000;
+const MAX_SAMPLES: u32 = 1000;
 
 const RATE: Unit = Unit::GigabytesPerSecond;
 /// An array is this many times the size of L2, so that what L2 holds of it does not matter.

@@ -150,7 +150,7 @@ impl Test {
     }
 
     /// Whether it has a figure for each ordered pair of GPUs.
-    pub fn is_pairwise(&self) -> bool {
+    pub(super) fn is_pairwise(&self) -> bool {
         matches!(self.kind, Kind::PeerLatency | Kind::Copies(Route::Peer { .. }, _))
     }
 
@@ -184,7 +184,7 @@ impl Test {
     }
 
     /// The id of its fact where there is no other GPU.
-    pub fn lone_id(&self) -> Id {
+    pub(crate) fn lone_id(&self) -> Id {
         if self.is_pairwise() { link::NO_PEER.named(self.name.clone()) } else { self.id(0) }
     }
 

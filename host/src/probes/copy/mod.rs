@@ -2,7 +2,7 @@
 
 mod cases;
 pub mod nvbandwidth;
-pub mod pcie;
+pub(super) mod pcie;
 
 use std::slice;
 use std::time::{Duration, Instant};

@@ -52,7 +52,7 @@ impl<'a, V: Vertex> Bench<'a, V> {
     }
 
     /// Microseconds on the device for one transform.
-    pub fn transform_time(&mut self) -> Result<Option<f64>> {
+    fn transform_time(&mut self) -> Result<Option<f64>> {
         let Self { workload, stores, pairs, transformer, timer, .. } = self;
         time_each(timer, pairs, |(input, output)| {
             transformer.enqueue(workload.matrix, Operands::new(&*input, stores.then_some(output)))

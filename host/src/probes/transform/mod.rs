@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 pub(crate) use cpu::device as cpu_device;
 pub use cpu::{on_cpu, threaded_copy};
-pub use data::on_data;
+pub(crate) use data::on_data;
 pub use gpu::{Bench, on_gpu};
 
 use super::Progress;
@@ -128,7 +128,7 @@ impl Request {
 }
 
 /// The matrix with these rows, unless an element is not finite as a scalar of `V`.
-pub fn finite_matrix<V: Vertex>(rows: [f64; 16]) -> Result<V::Matrix> {
+pub(crate) fn finite_matrix<V: Vertex>(rows: [f64; 16]) -> Result<V::Matrix> {
     let largest: f64 = <V::Scalar as num_traits::Float>::max_value().into();
     match rows.into_iter().find(|element| element.is_nan() || element.abs() > largest) {
         Some(element) => Err(Error::Input(format!(
