@@ -25,10 +25,10 @@ const MOST_IMBALANCE: u32 = 16;
 /// enough to fit between another program's bursts, and long enough to hide its own start.
 const PIECE_WITH_THE_HOST: u64 = 128 * MIB;
 const PIECE_AMONG_GPUS: u64 = 4 * GIB;
-/// Trailing copies are parts of a large copy, so that they end soon after the slowest lane. A part is no
-/// smaller than this, which still fills the link, and a copy has at most so many, which the queue holds.
-const LEAST_TRAILING_BYTES: u64 = 32 * MIB;
-const MOST_TRAILING_PARTS: u64 = 8;
+/// Untimed copies, before a sample or trailing it, are parts of a large copy. A part is no smaller than this,
+/// which still fills the link, and a copy has at most so many, which the queue holds.
+const LEAST_PART_BYTES: u64 = 32 * MIB;
+const MOST_PARTS: u64 = 16;
 /// A walk across a link stays within this, as nvbandwidth's does. A peer's L2 holds all of it and one
 /// page maps it, so a load's time is the link's.
 const WALKED: u64 = 2 * MIB;
@@ -99,8 +99,8 @@ impl Copier {
             let back = back.map(|back| self.load(*back, plan.bytes, &mut cargoes)).transpose()?;
             let Transfer { mover, engine, .. } = *first;
             let lane = Lane { mover, stream: self.stream(mover, &lanes)?, engine, there, back };
-            // An untimed copy loads the kernel and maps the pages.
-            lane.enqueue(plan.bytes, 1).and(lane.stream.synchronize())?;
+            // An untimed copy loads the kernel, and has the driver set up its staging.
+            lane.enqueue(parts_of(plan.bytes).1, 1).and(lane.stream.synchronize())?;
             lanes.push(lane);
             rest = &transfers[cargoes.len()..];
         }
@@ -186,7 +186,7 @@ impl Copier {
                 sieve.collect(|| Ok(Some(by_slowest(vec![lanes[0].wall_time(plan.bytes, copies)?]))))
             })?,
             _ => {
-                let mut trailing = trail.then(|| (copies * trailing_parts(plan.bytes)).div_ceil(4));
+                let mut trailing = trail.then(|| (copies * parts_of(plan.bytes).0).div_ceil(16));
                 sieve.collect(|| {
                     Ok(self.time_piece(lanes, plan.bytes, copies, &mut trailing)?.map(by_slowest))
                 })?
@@ -211,8 +211,7 @@ impl Copier {
         let mut timers: Vec<_> = self.timers.iter_mut().map(|timers| timers.iter_mut()).collect();
         let next_timer = |lane: &Lane| timers[lane.mover].next().expect("each lane has a timer");
         let mut timers: Vec<_> = lanes.iter().map(next_timer).collect();
-        let parts = trailing_parts(bytes);
-        let part = (bytes / u64::from(parts)).next_multiple_of(CopyPlan::GRAIN);
+        let (parts, part) = parts_of(bytes);
         loop {
             let enqueue = |bytes, copies| move |lane: usize| lanes[lane].enqueue(bytes, copies);
             let (timed, after) = (enqueue(bytes, copies), enqueue(part, trailing.unwrap_or(0)));
@@ -302,9 +301,11 @@ fn pieces_of(plan: &CopyPlan, piece: u64) -> u32 {
     plan.copies.div_ceil((plan.copies / 3).clamp(fewest, most))
 }
 
-/// The trailing copies that move as much as one timed copy of `bytes`.
-fn trailing_parts(bytes: u64) -> u32 {
-    (bytes / LEAST_TRAILING_BYTES).clamp(1, MOST_TRAILING_PARTS) as u32
+/// How many parts move at least as much as a copy of `bytes`, and the bytes of each. A part differs from
+/// the copy by whole MiB, so that the same kernel makes both.
+fn parts_of(bytes: u64) -> (u32, u64) {
+    let parts = (bytes / LEAST_PART_BYTES).clamp(1, MOST_PARTS);
+    (parts as u32, bytes - (bytes - bytes.div_ceil(parts)) / MIB * MIB)
 }
 
 /// The copies that the fastest lane must add to its `copies` timed ones, to outlast the slowest.
@@ -323,6 +324,12 @@ mod tests {
             |bytes, copies| pieces_of(&CopyPlan { bytes, copies, samples: 1, verify: true }, 128 * MIB);
         assert_eq!([pieces(64 * MIB, 16), pieces(64 * MIB, 3), pieces(64 * MIB, 1)], [8, 3, 1]);
         assert_eq!([pieces(GIB, 16), pieces(MIB, 16)], [16, 1]);
+    }
+
+    #[test]
+    fn parts_cover_a_copy_and_keep_its_odd_pages() {
+        assert_eq!([parts_of(4096), parts_of(63 * MIB)], [(1, 4096), (1, 63 * MIB)]);
+        assert_eq!([parts_of(100 * MIB), parts_of(GIB + 4096)], [(3, 34 * MIB), (16, 64 * MIB + 4096)]);
     }
 
     #[test]

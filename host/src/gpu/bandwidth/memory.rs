@@ -40,8 +40,12 @@ impl Memory {
     }
 
     pub fn pageable(bytes: u64) -> Result<Self> {
-        // Not zeros, so that this thread touches the pages and they come from its NUMA node.
-        Ok(Self::Pageable(vec![UVec4::ONE; quads(bytes)?]))
+        // New threads may run only where this one may, so the pages that they touch come from its NUMA node.
+        let threads = rayon::ThreadPoolBuilder::new().build();
+        let threads =
+            threads.map_err(|error| Error::Unsupported(format!("cannot start a thread: {error}")))?;
+        let count = quads(bytes)?;
+        Ok(Self::Pageable(threads.install(|| rayon::iter::repeat_n(UVec4::ONE, count).collect())))
     }
 
     /// Where it is. Only the driver can follow the address of pageable memory.
