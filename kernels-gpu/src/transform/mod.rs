@@ -16,6 +16,9 @@ pub const fn in_flight<V>() -> usize {
     64 / size_of::<V>()
 }
 
+/// The threads in a block of [`Kernels::short`].
+pub const SHORT_BLOCK: u32 = 256;
+
 /// Parameters of the transform kernels. A kernel's parameters live in constant space, so the
 /// matrix takes no registers.
 #[derive(Clone, Copy, Debug)]
@@ -38,13 +41,13 @@ pub struct TransformParams<V: Vertex> {
     pub count: u64,
 }
 
-/// The kernels for one type of vertex. Any shape works.
+/// The kernels for one type of vertex. Any shape works, except for the short one.
 #[derive(Debug)]
 pub struct Kernels<V: Vertex> {
     /// Stores every q and finds the least, in one pass.
     pub fused: Entry<TransformParams<V>>,
     /// The same with more in flight, for an input that the GPU can load all at once. `f64` gains
-    /// nothing from one.
+    /// nothing from one. Launch a block of [`SHORT_BLOCK`] threads for each tile.
     pub short: Option<Entry<TransformParams<V>>>,
     /// Finds the least q and stores none.
     pub minimum: Entry<TransformParams<V>>,
@@ -55,28 +58,28 @@ pub struct Kernels<V: Vertex> {
 // An entry point cannot be generic, so each instance of the two generic kernels gets a name here.
 kernel! {
     /// [`Kernels::fused`] for `f32`.
-    TRANSFORM = fn transform(params: TransformParams<Vec4>) { kernels::fused::<_, 1, true>(params) }
+    TRANSFORM = fn transform(params: TransformParams<Vec4>) { kernels::fused::<_, 1, true, false>(params) }
 }
 kernel! {
     /// [`Kernels::fused`] for `f64`.
-    TRANSFORM_F64 = fn transform_f64(params: TransformParams<DVec4>) { kernels::fused::<_, 1, true>(params) }
+    TRANSFORM_F64 = fn transform_f64(params: TransformParams<DVec4>) { kernels::fused::<_, 1, true, false>(params) }
 }
 kernel! {
     /// [`Kernels::short`] for `f32`.
     SHORT = fn transform_short(params: TransformParams<Vec4>) {
-        kernels::fused::<_, { in_flight::<Vec4>() }, true>(params)
+        kernels::fused::<_, { in_flight::<Vec4>() }, true, true>(params)
     }
 }
 kernel! {
     /// [`Kernels::minimum`] for `f32`.
     MINIMUM = fn transform_minimum(params: TransformParams<Vec4>) {
-        kernels::fused::<_, { in_flight::<Vec4>() }, false>(params)
+        kernels::fused::<_, { in_flight::<Vec4>() }, false, false>(params)
     }
 }
 kernel! {
     /// [`Kernels::minimum`] for `f64`.
     MINIMUM_F64 = fn transform_minimum_f64(params: TransformParams<DVec4>) {
-        kernels::fused::<_, { in_flight::<DVec4>() }, false>(params)
+        kernels::fused::<_, { in_flight::<DVec4>() }, false, false>(params)
     }
 }
 kernel! {

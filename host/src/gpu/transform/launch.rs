@@ -1,6 +1,6 @@
 //! Which kernel transforms, and in what shape.
 
-use kernels_gpu::transform::{INDEX_LIMIT, Rank, WIDE_BLOCK_LIMIT, in_flight};
+use kernels_gpu::transform::{INDEX_LIMIT, Rank, SHORT_BLOCK, WIDE_BLOCK_LIMIT, in_flight};
 
 use super::RING;
 use crate::Result;
@@ -94,12 +94,15 @@ impl Launch {
         self.validate(stores)?;
         let Capacity { sms, resident } = gpu;
         let (count, several) = (count as u64, in_flight::<V>() as u64);
+        let is_short = (resident + 1..=resident * several).contains(&count)
+            && self.threads.is_none_or(|threads| threads == SHORT_BLOCK)
+            && self
+                .blocks
+                .is_none_or(|blocks| count.div_ceil(u64::from(SHORT_BLOCK) * several) == u64::from(blocks));
         let (kind, threads, each) = match self.variant {
             Variant::Blocked => (Kind::Blocked, LARGE_BLOCK, 1),
             Variant::Fused if !stores => (Kind::Minimum, SMALL_BLOCK, several),
-            Variant::Fused if (resident + 1..=resident * several).contains(&count) => {
-                (Kind::Short, SMALL_BLOCK, several)
-            }
+            Variant::Fused if is_short => (Kind::Short, SHORT_BLOCK, several),
             Variant::Fused => (Kind::Fused, LARGE_BLOCK, 1),
         };
         let threads = self.threads.unwrap_or(threads);
@@ -149,6 +152,15 @@ mod tests {
         );
         assert_eq!(plan(4096).shape, Shape { blocks: 4, threads: 256 });
         assert_eq!(plan(4097).shape, Shape { blocks: 9, threads: 512 });
+    }
+
+    #[test]
+    fn the_short_kernel_runs_only_in_its_own_shape() {
+        let kind = |(blocks, threads)| {
+            Launch { blocks, threads, ..Launch::default() }.plan::<Vec4>(4000, true, GPU).unwrap().kind
+        };
+        assert_eq!([(Some(4), Some(256)), (None, Some(256)), (Some(4), None)].map(kind), [Kind::Short; 3]);
+        assert_eq!([(Some(3), Some(256)), (Some(5), None), (None, Some(128))].map(kind), [Kind::Fused; 3]);
     }
 
     #[test]

@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use cust::stream::Stream;
 use kernels_gpu::Address;
-use kernels_gpu::transform::{Answer, Rank, TransformParams, WIDE_BLOCK_LIMIT};
+use kernels_gpu::transform::{Answer, Rank, SHORT_BLOCK, TransformParams, WIDE_BLOCK_LIMIT};
 use launch::{Capacity, Kind, Plan, SMALL_BLOCK};
 pub use launch::{Launch, Variant};
 pub use memory::{AnyVertices, DeviceVertices};
@@ -97,7 +97,7 @@ impl<'a, V: Vertex> Transformer<'a, V> {
         let ranks = if V::Rank::WIDE { blocks } else { 0 };
         let short = V::KERNELS.short.map(|entry| gpu.kernel(&entry)).transpose()?;
         let resident =
-            short.as_ref().map_or(Ok(0), |kernel| kernel.filling(SMALL_BLOCK).map(Shape::workers))?;
+            short.as_ref().map_or(Ok(0), |kernel| kernel.filling(SHORT_BLOCK).map(Shape::workers))?;
         Ok(Self {
             launch: Launch::default(),
             fused: gpu.kernel(&V::KERNELS.fused)?,
