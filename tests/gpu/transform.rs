@@ -147,7 +147,11 @@ fn an_input_for_the_short_kernel_matches_the_cpu() {
         let mut vertices = Workload::<Vec4>::new(count, 5).vertices().unwrap();
         // In place, the threads past the end may load this one after it has shrunk.
         vertices[count - 1] = Vec4::X * 1e-6;
-        assert_eq!(agreed_minimum(&gpu, Mat4::IDENTITY * 0.5, &vertices).unwrap().index, count as u64 - 1);
+        // With the smaller factor every square underflows.
+        for factor in [0.5, 1e-25] {
+            let minimum = agreed_minimum(&gpu, Mat4::IDENTITY * factor, &vertices).unwrap();
+            assert_eq!(minimum.index, count as u64 - 1);
+        }
     }
 }
 

@@ -266,7 +266,10 @@ impl Copier {
             let memory = match place {
                 Place::Device(gpu) => Memory::device(&self.gpus[gpu].0, self.capacity),
                 Place::Pinned(gpu) => self.near(gpu, || Memory::pinned(&self.gpus[gpu].0, self.capacity)),
-                Place::Pageable(gpu) => self.near(gpu, || Memory::pageable(self.capacity)),
+                Place::Pageable(gpu) => {
+                    let threads = self.gpus[gpu].1.as_ref().map_or(1, |near| near.cpus.len());
+                    self.near(gpu, || Memory::pageable(self.capacity, threads))
+                }
             }?;
             self.memories.entry(place).or_default().push(memory);
         }

@@ -39,9 +39,10 @@ impl Memory {
         Ok(Self::Pinned { quads: Pinned::unfilled(gpu, quads(bytes)?)?, gpu: gpu.clone() })
     }
 
-    pub fn pageable(bytes: u64) -> Result<Self> {
+    /// Ordinary host memory, whose pages so many `threads` touch first.
+    pub fn pageable(bytes: u64, threads: usize) -> Result<Self> {
         // New threads may run only where this one may, so the pages that they touch come from its NUMA node.
-        let threads = rayon::ThreadPoolBuilder::new().build();
+        let threads = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
         let threads =
             threads.map_err(|error| Error::Unsupported(format!("cannot start a thread: {error}")))?;
         let count = quads(bytes)?;
@@ -170,7 +171,7 @@ mod tests {
 
     #[test]
     fn the_cpu_catches_a_copy_that_stopped_short() {
-        assert_names_the_first_wrong_offset(Memory::pageable(4 * PAGE).unwrap());
+        assert_names_the_first_wrong_offset(Memory::pageable(4 * PAGE, 2).unwrap());
     }
 
     #[test]
