@@ -17,8 +17,6 @@ const STEP: u32 = 2048;
 const WORD: f64 = 4.0;
 /// The most warps in a block. More add nothing.
 const WARPS: u32 = 8;
-/// The sweep goes at least this far, if that many blocks can run at once.
-const FEWEST_BLOCKS: u32 = 60;
 const SAMPLES: u32 = 3;
 
 /// Records bandwidth against the number of blocks, and the cost of different addresses in a warp.
@@ -31,7 +29,7 @@ pub fn probe(scope: &mut Scope, progress: Progress) -> Result<()> {
     scope.run.add_setting("requested", "4 B a thread's load");
     scope.run.add_setting("fetched", "a line of const.l1 a thread's load");
 
-    let (mut reader, most) = (ConstantReader::new(gpu)?, gpu.info().sms.max(FEWEST_BLOCKS));
+    let mut reader = ConstantReader::new(gpu)?;
     for (done, lanes) in [1, 8].into_iter().enumerate() {
         progress(done, 2, "constant bandwidth");
         // Each thread has lines of its own, so that none finds what another fetched.
@@ -46,7 +44,8 @@ pub fn probe(scope: &mut Scope, progress: Progress) -> Result<()> {
             footprint: MAX_CONSTANT as u32,
             rounds: 16,
         };
-        let rates = (1..=most.min(reader.most_blocks(threads)?))
+        // Two blocks on one SM would find each other's lines, and fetch fewer than are counted.
+        let rates = (1..=gpu.info().sms)
             .map(|blocks| load_rate(&mut reader, Shape { blocks, threads }, pattern, scope.effort))
             .collect::<Result<Vec<_>>>()?;
         let fetched: Vec<Stats> =
