@@ -6,7 +6,7 @@ use super::median;
 pub type Groups = Vec<Vec<u32>>;
 
 /// Merges groups that have a member in common.
-pub fn connected(parts: impl IntoIterator<Item = Vec<u32>>) -> Groups {
+pub(crate) fn connected(parts: impl IntoIterator<Item = Vec<u32>>) -> Groups {
     let mut groups = Groups::new();
     for mut part in parts {
         let touching: Groups =
@@ -21,7 +21,7 @@ pub fn connected(parts: impl IntoIterator<Item = Vec<u32>>) -> Groups {
 }
 
 /// Whether each of `parts` lies inside one of `groups`.
-pub fn nested(parts: &[Vec<u32>], groups: &[Vec<u32>]) -> bool {
+pub(crate) fn nested(parts: &[Vec<u32>], groups: &[Vec<u32>]) -> bool {
     parts.iter().all(|part| groups.iter().any(|group| part.iter().all(|sm| group.contains(sm))))
 }
 

@@ -61,7 +61,7 @@ impl Hits {
     }
 
     /// How many loads leave their median so steady that noise fills only half of the allowance.
-    pub fn loads_needed(&self) -> usize {
+    pub(crate) fn loads_needed(&self) -> usize {
         (2.0 * SURE * MEDIAN_NOISE * self.jitter / self.allowance).powi(2).ceil() as usize
     }
 
@@ -71,7 +71,7 @@ impl Hits {
     }
 
     /// Whether every link has the same latency, as far as can be told.
-    pub fn are_alike(&self, share: f64) -> bool {
+    pub(crate) fn are_alike(&self, share: f64) -> bool {
         self.slowest <= self.latency.mean * (1.0 + share)
     }
 

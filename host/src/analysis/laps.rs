@@ -38,7 +38,7 @@ impl Laps {
     }
 
     /// The mean of one link's loads that are within `distance` of its median.
-    pub fn mean_near_median(&self, link: usize, distance: f64) -> f64 {
+    pub(crate) fn mean_near_median(&self, link: usize, distance: f64) -> f64 {
         let median = self.latency(link);
         let near: Vec<f64> = self.link(link).filter(|cycles| (cycles - median).abs() <= distance).collect();
         Stats::of(&near).map_or(median, |near| near.mean)
@@ -55,7 +55,7 @@ impl Laps {
     }
 
     /// The median of the loads above `floor`, for each link that is above it on most laps.
-    pub fn latencies_above(&self, floor: f64) -> Vec<f64> {
+    pub(crate) fn latencies_above(&self, floor: f64) -> Vec<f64> {
         let above = |link| self.link(link).filter(|&cycles| cycles > floor).collect::<Vec<_>>();
         let laps = self.cycles.len() / self.links;
         (0..self.links)
@@ -89,12 +89,12 @@ impl Laps {
     }
 
     /// The loads above `ceiling` in the average lap.
-    pub fn mean_misses(&self, ceiling: f64) -> f64 {
+    pub(crate) fn mean_misses(&self, ceiling: f64) -> f64 {
         share_above(&self.cycles, ceiling) * self.links as f64
     }
 
     /// The share of laps that have no load above `ceiling`.
-    pub fn clean_share(&self, ceiling: f64) -> f64 {
+    pub(crate) fn clean_share(&self, ceiling: f64) -> f64 {
         let laps = self.cycles.chunks_exact(self.links);
         laps.clone().filter(|lap| lap.iter().all(|&cycles| cycles <= ceiling)).count() as f64
             / laps.len() as f64

@@ -1,15 +1,18 @@
 //! Pure functions on numbers. Nothing here knows about a GPU.
 
 pub mod banks;
-pub mod census;
+pub(crate) mod census;
 pub mod groups;
 mod hits;
 mod laps;
-pub mod reuse;
-pub mod search;
+pub(crate) mod reuse;
+pub(crate) mod search;
 mod stats;
 pub mod steps;
 
-pub use hits::{Hits, MEDIAN_NOISE, OUTLYING, Threshold};
-pub use laps::{Laps, share_above, typical};
-pub use stats::{Center, Stats, median, quantile, trimmed_mean};
+pub use hits::{Hits, Threshold};
+pub(crate) use hits::{MEDIAN_NOISE, OUTLYING};
+pub(crate) use laps::share_above;
+pub use laps::{Laps, typical};
+pub(crate) use stats::trimmed_mean;
+pub use stats::{Center, Stats, median, quantile};

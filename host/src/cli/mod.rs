@@ -14,6 +14,7 @@ mod paths;
 mod progress;
 mod signals;
 mod sink;
+mod start_up;
 mod supervisor;
 mod transform;
 
@@ -155,7 +156,12 @@ struct MapArgs {
 impl MapArgs {
     fn run(&self, common: &Common, progress: Progress) -> Result<Report> {
         let only: Vec<&str> = self.only.iter().map(String::as_str).collect();
-        common.target().map(&only, common.sampling(), progress)
+        common.target().map(&only, common.sampling(), &|done, steps, next| {
+            if done == 0 {
+                start_up::leave_open(&common.target().device);
+            }
+            progress(done, steps, next);
+        })
     }
 }
 
@@ -214,6 +220,9 @@ pub fn main() -> ExitCode {
     match &cli.command {
         Some(Command::Copy(args)) => cli.common.outputs.nvbandwidth.clone_from(&args.nvbandwidth_json),
         Some(Command::Transform(args)) => cli.common.outputs.products.clone_from(&args.output),
+        #[allow(unsafe_code)]
+        // SAFETY: no other thread has started.
+        None | Some(Command::Map(_)) => unsafe { start_up::ask_for_few_queues() },
         _ => (),
     }
     cli.common.outputs.inputs = cli.inputs();

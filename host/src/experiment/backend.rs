@@ -40,7 +40,7 @@ pub struct Limits {
 
 impl Limits {
     /// Those of a card with so much free memory, shared memory for a chain, and L2.
-    pub fn of_card(memory: u64, shared: u64, l2: u64) -> Self {
+    pub(crate) fn of_card(memory: u64, shared: u64, l2: u64) -> Self {
         // Every L1 has fewer lines than this, and every L2 more.
         const QUICK_LAP: u64 = 1 << 12;
         Self { memory: Some(memory), shared: Some(shared), lap: Some(QUICK_LAP), l2: Some(l2) }

@@ -2,7 +2,7 @@
 
 mod backend;
 mod choices;
-pub mod crowding;
+pub(crate) mod crowding;
 mod list;
 
 pub use backend::{Backend, Limits, Sample};
@@ -26,7 +26,7 @@ pub const MAX_LOADS: u64 = 1 << 26;
 /// The size of constant memory.
 pub const MAX_CONSTANT: u64 = CONSTANT_BYTES as u64;
 /// The most that a chase and its neighbour can each have of it.
-pub const CONSTANT_HALF: u64 = MAX_CONSTANT / 2;
+pub(crate) const CONSTANT_HALF: u64 = MAX_CONSTANT / 2;
 /// Bodies of code come in multiples of this.
 pub const CODE_STEP: u64 = code::SEGMENT_BYTES as u64;
 /// The largest body of code.
@@ -227,7 +227,7 @@ impl Experiment {
     }
 
     /// One round of the neighbour's work, if there is a neighbour.
-    pub fn neighbour_experiment(&self) -> Option<Self> {
+    pub(crate) fn neighbour_experiment(&self) -> Option<Self> {
         let Neighbour { sm, space, footprint } = self.neighbour?;
         let loads = footprint.div_ceil(self.stride).clamp(1024, MAX_WINDOW_LOADS.into()) as u32;
         let work = match space {

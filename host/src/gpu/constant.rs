@@ -40,11 +40,6 @@ impl ConstantReader {
         })
     }
 
-    /// The most blocks of `threads` that run at the same time.
-    pub fn most_blocks(&self, threads: u32) -> Result<u32> {
-        Ok(self.gpu.kernel(&CONSTANT_BANDWIDTH)?.filling(threads)?.blocks)
-    }
-
     /// Has every block read `pattern`, checks their sums, and returns when and where each ran.
     pub fn read(&mut self, shape: Shape, pattern: Pattern) -> Result<Vec<Span>> {
         let Pattern { lane_distance, warp_distance, step, footprint, rounds, .. } = pattern;

@@ -66,7 +66,7 @@ impl Info {
     }
 
     /// Says why there is no link to the host that can be measured, if there is none.
-    pub fn require_link(&self) -> Result<()> {
+    pub(crate) fn require_link(&self) -> Result<()> {
         self.refuse(
             Environment::Integrated,
             "an integrated GPU shares the host's memory, and has no link to it",

@@ -118,7 +118,7 @@ impl Kernels {
 
 impl Gpu {
     /// Says why bulk copies cannot be used, if the GPU or its driver is too old for them.
-    pub fn require_bulk_copies(&self) -> Result<()> {
+    pub(crate) fn require_bulk_copies(&self) -> Result<()> {
         self.ptx().text(Part::Bulk)?;
         ptx::require_driver_for_bulk(Driver::get()?.version)
     }

@@ -56,12 +56,12 @@ impl Info {
     }
 
     /// The generation that its PCIe link runs at. That of an idle link may be lower.
-    pub fn pcie_generation(&self) -> Result<u32> {
+    pub(crate) fn pcie_generation(&self) -> Result<u32> {
         self.ask_nvml(|device| device.current_pcie_link_gen())
     }
 
     /// The lanes that its PCIe link has at this moment.
-    pub fn pcie_width(&self) -> Result<u32> {
+    pub(crate) fn pcie_width(&self) -> Result<u32> {
         self.ask_nvml(|device| device.current_pcie_link_width())
     }
 

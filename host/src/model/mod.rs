@@ -81,7 +81,7 @@ impl Model {
     }
 
     /// A run with no results yet, which says where the model's figures come from.
-    pub fn new_run(&self) -> Run {
+    pub(crate) fn new_run(&self) -> Run {
         let mut run = Run::new(self.device());
         for (name, text) in [("published", &self.spec.published), ("assumed", &self.spec.assumed)] {
             text.iter().for_each(|text| run.add_setting(name, text));

@@ -5,10 +5,10 @@
 mod addresses;
 pub mod bandwidth;
 pub mod chase;
-pub mod conditions;
+pub(crate) mod conditions;
 pub mod constant;
 pub mod copy;
-pub mod devices;
+pub(crate) mod devices;
 mod dram;
 mod exposure;
 mod geometry;

@@ -222,7 +222,7 @@ impl Run {
     }
 
     /// Adds to those.
-    pub fn add_throttling(&mut self, reasons: &[&str]) {
+    pub(crate) fn add_throttling(&mut self, reasons: &[&str]) {
         let all: IndexSet<&str> = self.throttled_by().chain(reasons.iter().copied()).collect();
         if !all.is_empty() {
             self.add_setting(THROTTLED_BY, Vec::from_iter(all).join(","));

@@ -130,7 +130,7 @@ impl Series {
     }
 
     /// Makes it [`background`](Self::background).
-    pub fn in_background(self) -> Self {
+    pub(crate) fn in_background(self) -> Self {
         Self { background: true, ..self }
     }
 

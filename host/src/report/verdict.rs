@@ -62,7 +62,7 @@ impl Finding {
     }
 
     /// Says what to do.
-    pub fn with_remedy(self, remedy: &str) -> Self {
+    pub(crate) fn with_remedy(self, remedy: &str) -> Self {
         Self { remedy: Some(remedy.into()), ..self }
     }
 }
