@@ -44,7 +44,10 @@ def main() -> None:
     title = f"{run['device']['name']}\n{run['series'][args.series]['title']}"
     # Sweeps double their sizes, which a logarithmic axis spaces evenly.
     is_a_sweep = varied.endswith("(B)") and bool(curve[varied].min() > 0)
-    curve.plot(x=varied, y=result, ylabel=result, title=title, logx=is_a_sweep, legend=False)
+    style = ".-" if is_a_sweep else "."
+    curve.plot(
+        x=varied, y=result, ylabel=result, title=title, logx=is_a_sweep, style=style, legend=False
+    )
     plt.savefig(args.picture, bbox_inches="tight")
 
 

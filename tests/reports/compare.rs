@@ -26,6 +26,15 @@ fn two_runs_show_only_what_differs_beyond_their_ranges() {
 }
 
 #[test]
+fn a_glob_after_check_does_not_make_its_first_run_the_baseline() {
+    let slow = scaled(healthy("a"), &[("dram.read_bandwidth", 0.8)]);
+    let folder = Folder::with(&[("a.json", &slow), ("b.json", &healthy("b")), ("c.json", &healthy("c"))]);
+    folder.refuses("compare --check a.json b.json c.json", "write --check=a.json, or put --check last");
+    folder.says("compare --check=b.json a.json c.json", 1, &["dram.read_bandwidth"]);
+    folder.says("compare a.json c.json --check b.json", 1, &["dram.read_bandwidth"]);
+}
+
+#[test]
 fn flags_masks_and_indices_differ_by_no_percentage() {
     let card = |host, flag: u32, mask: u32| {
         let fact = |value, unit| json!({"status": "measured", "value": value, "unit": unit});

@@ -1,5 +1,6 @@
 //! `warpscope compare`, and `--check`.
 
+use std::ffi::OsStr;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
@@ -70,9 +71,27 @@ pub struct Args {
 }
 
 impl Args {
+    /// In `--check runs/*.json` the first run becomes the baseline, and nothing would judge it.
+    fn refuse_swallowed_run(&self, check: &Check) -> Result<()> {
+        let (Some(baseline), [first, _, ..]) = (check.source(), self.runs.as_slice()) else { return Ok(()) };
+        let words = Vec::from_iter(std::env::args_os());
+        let in_a_row = [OsStr::new("--check"), baseline.as_os_str(), first.as_os_str()];
+        if baseline.is_file()
+            && baseline.parent() == first.parent()
+            && words.windows(3).any(|row| row == in_a_row)
+        {
+            let baseline = baseline.display();
+            return Err(Error::Input(format!(
+                "{baseline} may be the baseline or one of the runs: write --check={baseline}, or put --check last"
+            )));
+        }
+        Ok(())
+    }
+
     /// Prints the comparison, and says whether it passed.
     pub fn run(&self, Common { outputs, check, .. }: &Common) -> Result<bool> {
         outputs.check_for_comparison()?;
+        self.refuse_swallowed_run(check)?;
         let baseline = check.baseline()?;
         let tolerance = check.tolerance.unwrap_or_default();
         let runs = Runs::read(&self.runs)?;

@@ -145,6 +145,9 @@ impl Verdict {
                     None
                 }
                 Err(Some(gap)) => missing(format!("{} ({})", gap.label.status, gap.reason)),
+                Err(None) if was_asked(expected.label) && card.saved_by_0_2 => {
+                    missing("not in the run, which 0.2.0 or an earlier release saved".into())
+                }
                 Err(None) if was_asked(expected.label) => missing("not in the run".into()),
                 Err(None) => {
                     has_passed_over = true;
