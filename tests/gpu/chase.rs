@@ -75,6 +75,23 @@ fn a_batch_lands_on_the_sms_that_it_names() {
 
 #[test]
 #[ignore = "needs a GPU"]
+fn timing_each_load_takes_no_line_of_l1() {
+    let run = crate::common::report("--only l1").runs.remove(0);
+    let [size, line] = ["l1.size", "l1.line"].map(|id| run.value(id).unwrap() as u64);
+    let mut chaser = Chaser::new(&Gpu::open(0).unwrap()).unwrap();
+    // Whole laps as windows write no record until the end, so this is what L1 holds undisturbed.
+    let mut best_lap = |footprint: u64| {
+        let chain = Experiment { footprint, stride: line, ..Experiment::default() };
+        let laps = chaser.run(Experiment { loads: chain.link_count(), windows: 16, ..chain }).unwrap();
+        laps.cycles.into_iter().fold(f64::INFINITY, f64::min)
+    };
+    let (full, over) = (best_lap(size), best_lap(size + 2 * line));
+    let added = (over - full) * (size / line) as f64;
+    assert!(added > run.value("l1.miss_penalty").unwrap() / 2.0, "L1 holds more than {size} B");
+}
+
+#[test]
+#[ignore = "needs a GPU"]
 fn the_uniform_path_ends_where_the_cpu_does() {
     for gpu in each_module() {
         let sample =

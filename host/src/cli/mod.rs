@@ -156,12 +156,7 @@ struct MapArgs {
 impl MapArgs {
     fn run(&self, common: &Common, progress: Progress) -> Result<Report> {
         let only: Vec<&str> = self.only.iter().map(String::as_str).collect();
-        common.target().map(&only, common.sampling(), &|done, steps, next| {
-            if done == 0 {
-                start_up::leave_open(&common.target().device);
-            }
-            progress(done, steps, next);
-        })
+        common.target().map(&only, common.sampling(), progress)
     }
 }
 

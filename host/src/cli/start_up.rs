@@ -1,10 +1,6 @@
-//! Shortens what the driver adds to a map, in the ways that only a whole process can.
+//! Shortens what the driver adds to a map, in a way that only a whole process can.
 
 use std::env;
-
-use warpscope::cust::context::Context;
-use warpscope::cust::device::Device;
-use warpscope::measure::DeviceChoice;
 
 /// The driver's variable for the queues of a context. It makes eight for kernels and eight for copies.
 const QUEUES: &str = "CUDA_DEVICE_MAX_CONNECTIONS";
@@ -18,12 +14,5 @@ pub unsafe fn ask_for_few_queues() {
     if env::var_os(QUEUES).is_none() {
         // SAFETY: nothing else is reading the environment.
         unsafe { env::set_var(QUEUES, "2") };
-    }
-}
-
-/// Leaves the context of a lone GPU that is open to the end of the process, which closes it sooner.
-pub fn leave_open(device: &DeviceChoice) {
-    if let DeviceChoice::Index(index) = *device {
-        std::mem::forget(Device::get_device(index).and_then(Context::new));
     }
 }

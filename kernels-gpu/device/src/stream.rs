@@ -82,16 +82,12 @@ pub unsafe fn store_in_row<T: Pod>(row: *mut T, count: u32, index: u32, value: T
 
 /// Stores 8 bytes past L1, so as to leave alone what a measurement keeps there.
 ///
-/// Even `st.cg` takes a line of L1. An atomic is carried out in L2 on every architecture. An exchange
-/// would hold the thread for the whole round trip, so this uses two atomics that return nothing.
+/// Even `st.cg` takes a line of L1. An atomic is carried out in L2 on every architecture.
 ///
 /// # Safety
 /// `target` is aligned global memory that no other thread uses.
 #[inline(always)]
 pub unsafe fn store_past_l1(target: *mut u64, value: u64) {
     // SAFETY: the caller vouches for `target`.
-    unsafe {
-        atomic::and(target, value);
-        atomic::or(target, value);
-    }
+    unsafe { atomic::exchange(target, value) };
 }

@@ -137,6 +137,7 @@ unsafe fn run(params: ListParams, job: &ListJob, load: impl Fn(u64) -> u32) -> u
     let log = shared::dynamic_shared_mem::<u32>();
     let (waited_on, places) = (log.skip(params.log), log.skip(params.log + 1));
     let (mut sum, mut index, mut left, mut target) = (0u32, 0, job.count * job.laps, job.cycles);
+    let uses_l1 = matches!(params.path, path::CA | path::NC | path::TEXTURE);
     // SAFETY: the launch made room in shared memory, and the host vouches for the addresses and the target.
     unsafe {
         while left > 0 {
@@ -155,7 +156,7 @@ unsafe fn run(params: ListParams, job: &ListJob, load: impl Fn(u64) -> u32) -> u
                 (sum, left) = (sum.wrapping_add(word), left - 1);
             }
             if let pairs @ 1.. = logged.div_ceil(2) {
-                super::log::write_out(log.cast(), target, pairs);
+                super::log::write_out(log.cast(), target, pairs, uses_l1);
                 target = target.skip(pairs.into());
             }
         }

@@ -72,6 +72,8 @@ pub mod flag {
     pub const WARM_BY_ADDRESS: u32 = 8;
     /// The job's code is a rival: it runs before each lap of the chain, whose every load is timed.
     pub const CODE_IS_RIVAL: u32 = 16;
+    /// The chain may fill L1, so records are written out in the slow way that takes none of it.
+    pub const SPARE_L1: u32 = 32;
 }
 
 /// Values of [`Job::rival_path`].

@@ -1,7 +1,7 @@
 //! The timed loop.
 
 use super::log::write_out;
-use super::{Job, LOG_RECORDS, Record, UNROLL, rounds};
+use super::{Job, LOG_RECORDS, Record, UNROLL, flag, rounds};
 use crate::device::{clock, shared, thread};
 
 /// Times the job's windows from `link` on, and returns the last link. `follow` is one load.
@@ -42,7 +42,7 @@ fn repeat<const LOADS: u32, L>(rounds: u32, mut link: L, follow: impl Fn(L) -> L
 pub unsafe fn record<L: Copy + Into<u64>>(job: &Job, mut link: L, bias: u32, window: impl Fn(L) -> L) -> L {
     const RECORD_BYTES: u32 = size_of::<Record>() as u32;
     let (log, timed) = (shared::dynamic(), thread::thread_idx_x() == 0);
-    let mut written = 0;
+    let (spare_l1, mut written) = (job.flags & flag::SPARE_L1 != 0, 0);
     while written < job.windows {
         let chunk = (job.windows - written).min(LOG_RECORDS);
         for index in 0..chunk {
@@ -59,7 +59,12 @@ pub unsafe fn record<L: Copy + Into<u64>>(job: &Job, mut link: L, bias: u32, win
         if timed {
             // SAFETY: `written + chunk` is at most `windows`, which is how many records there are.
             unsafe {
-                write_out(shared::dynamic_shared_mem(), job.records.skip(written.into()).cast(), chunk)
+                write_out(
+                    shared::dynamic_shared_mem(),
+                    job.records.skip(written.into()).cast(),
+                    chunk,
+                    spare_l1,
+                )
             };
         }
         written += chunk;

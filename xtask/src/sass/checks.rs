@@ -43,8 +43,8 @@ pub fn required_of(name: &str, architecture: u32) -> Vec<Check> {
         "chase_constant" => chase((&["LDC"], &[])),
         // Its fifth window times code, and loads nothing.
         "chase_code" => Check::TimedLoads((&["LDC"], &[]), &[0, 1, 1, CLASSIC, CLASSIC]),
-        // Volta has no uniform registers.
-        "chase_uniform" if architecture < 75 => Check::TimedLoads((&["LDC"], &[]), &[1, CLASSIC]),
+        // Before sm_90, ptxas does not make these loads uniform.
+        "chase_uniform" if architecture < 90 => Check::TimedLoads((&["LDC"], &[]), &[1, CLASSIC]),
         "chase_uniform" => Check::TimedLoads((&["ULDC", "LDCU"], &[]), &[1, CLASSIC]),
         // It has a loop for each path.
         "time_list" => Check::TimedLoads((&["LDG", "ATOMG", "TLD", "LDC"], &[]), &[1; 6]),

@@ -6,7 +6,7 @@ use kernels_gpu::chase::{Chain, JOBS_PER_SM, Job, Record, flag, rival};
 use crate::Result;
 use crate::error::require;
 use crate::experiment::{CODE_STEP, CONSTANT_HALF, Experiment, Limits, Load, Rival, Space, Warm, require_sm};
-use crate::units::{Bytes, MIB};
+use crate::units::{Bytes, KIB, MIB};
 
 /// Chains that run together start a page apart, so that each maps to cache sets as a lone one does.
 const ALIGNMENT: u64 = 2 * MIB;
@@ -172,6 +172,17 @@ fn lead_in(experiment: &Experiment) -> u32 {
     }
 }
 
+/// Whether a few lines of L1 could decide if its loads hit: it goes through L1, and round more than once.
+fn may_fill_l1(experiment: &Experiment) -> bool {
+    /// A shorter chain leaves room in any L1, even beside the most shared memory.
+    const LEAST_BYTES: u64 = 8 * KIB;
+    let Experiment { space, load, footprint, loads, windows, .. } = *experiment;
+    matches!(space, Space::Global | Space::Host)
+        && matches!(load, Load::Ca | Load::Nc | Load::Texture | Load::Plain)
+        && footprint >= LEAST_BYTES
+        && u64::from(loads) * u64::from(windows) > experiment.link_count().into()
+}
+
 fn check(experiment: &Experiment, sms: &[u32], limits: Limits) -> Result<()> {
     experiment.validate()?;
     if let Some(sm) = experiment.sm {
@@ -229,6 +240,7 @@ impl Placed {
             (flag::NEIGHBOUR, self.is_neighbour),
             (flag::IN_SHARED, space == Space::Shared),
             (flag::CODE_IS_RIVAL, rival_code != 0),
+            (flag::SPARE_L1, may_fill_l1(&self.experiment)),
         ];
         Job {
             chain: self.chain,
@@ -282,6 +294,17 @@ mod tests {
         };
         assert_eq!(on_three(Warm::Steady), [(0, 0), (0, 32), (0, 16)]);
         assert_eq!(on_three(Warm::Cold), [(0, 0), (ALIGNMENT, 0), (2 * ALIGNMENT, 0)]);
+    }
+
+    #[test]
+    fn only_laps_that_could_fill_l1_pay_for_sparing_it() {
+        let spares = |load, footprint| {
+            let laps = Experiment { load, footprint, ..Experiment::default() }.traced(2);
+            let placed = Plan::first_of(&[laps], &SMS, LIMITS).unwrap().jobs[0];
+            placed.job(0, Address::new(0)).flags & flag::SPARE_L1 != 0
+        };
+        assert!(spares(Load::Ca, 241 * KIB) && spares(Load::Texture, 21 * KIB));
+        assert!(!spares(Load::Cg, 241 * KIB) && !spares(Load::Ca, KIB));
     }
 
     #[test]
