@@ -9,7 +9,7 @@ groups:
         annotations:
           summary: "GPU {{ $labels.gpu }} of {{ $labels.host }} failed its check: {{ $labels.kind }}{{ with $labels.fact }} {{ . }}{{ end }}"
 
-      # With no check, a wrong result or a GPU that hangs shows only here.
+      # A machine with no usable GPU shows only here. With no check, so does a wrong result or a hang.
       - alert: GpuProbeFailed
         expr: warpscope_run_failures{simulated="false"} > 0 unless warpscope_verdict_passed
         labels:
@@ -25,7 +25,7 @@ groups:
         annotations:
           summary: "GPU {{ $labels.gpu }} of {{ $labels.host }} was throttled by {{ $labels.reason }}"
 
-      # A run that finds no GPU leaves the old file in place. Two days suit a daily run.
+      # Two days suit a daily run.
       - alert: GpuNotMeasured
         expr: time() - warpscope_run_timestamp_seconds{simulated="false"} > 2 * 24 * 3600
         labels:

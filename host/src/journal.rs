@@ -45,10 +45,7 @@ impl Journal {
     }
 
     pub fn report(&self) -> Report {
-        let nameless = || Run {
-            partial: true,
-            ..Run::new(Device { name: "Unknown device".into(), ..Device::default() })
-        };
+        let nameless = || Run { partial: true, ..Run::new(Device::unknown()) };
         Report::new(if self.runs.is_empty() { vec![nameless()] } else { self.runs.clone() })
     }
 

@@ -99,6 +99,24 @@ fn so_does_a_driver_that_hangs_as_it_starts() {
 }
 
 #[test]
+fn a_machine_that_has_lost_its_gpus_keeps_its_report_but_not_its_good_metrics() {
+    let folder = tempfile::tempdir().unwrap();
+    let read = |name| std::fs::read_to_string(folder.path().join(name)).unwrap();
+    let run = |variables: &[_]| {
+        let args = format!("{CHASE} --expect-gpus 1 --json run.json --prometheus run.prom");
+        command(&args, variables).current_dir(&folder).output().unwrap().status.code()
+    };
+    for fault in [("CUDA_VISIBLE_DEVICES", ""), ("STAND_IN_FAIL", "cuInit,1")] {
+        assert!(run(&[]) == Some(0) && read("run.prom").contains("warpscope_verdict_passed"));
+        let good = read("run.json");
+        assert_eq!((run(&[fault]), read("run.json")), (Some(3), good));
+        let metrics = read("run.prom");
+        let has_failed = |line: &str| line.starts_with("warpscope_run_failures{") && line.ends_with(" 1");
+        assert!(metrics.lines().any(has_failed) && !metrics.contains("verdict_passed"), "{metrics}");
+    }
+}
+
+#[test]
 fn a_run_that_is_merely_too_long_stops_and_one_that_is_not_is_left_alone() {
     let (code, long) = report("--device model:b200 --thorough --timeout 10ms", &[]);
     assert!(code == Some(1) && timeout(&long.runs[0]).unwrap().starts_with("the time limit of 10ms passed"));

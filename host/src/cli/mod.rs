@@ -277,7 +277,10 @@ fn run(cli: &'static Cli) -> Result<bool> {
             common.outputs.check(&report)?;
             (report, None)
         }
-        _ => fresh_report(cli)?,
+        _ => match fresh_report(cli) {
+            Err(lack @ Error::NoGpu(_)) => return common.outputs.write_lack_of_gpu(&lack).and(Err(lack)),
+            outcome => outcome?,
+        },
     };
     // A run that cannot be judged is still worth keeping.
     let judged = common.check.judge(&mut report, baseline.as_ref(), gpus);

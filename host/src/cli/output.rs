@@ -168,6 +168,18 @@ impl Outputs {
         outcome
     }
 
+    /// Replaces the metrics, and no other output, with those of a failed run. Alerts read that file as the
+    /// machine's present state, so it must not go on saying that a GPU which has gone is sound.
+    pub fn write_lack_of_gpu(&self, cause: &Error) -> Result<()> {
+        let Some(template) = &self.prometheus else { return Ok(()) };
+        let mut report = Report::without_a_gpu(cause);
+        let path = paths::expand(template, &report.host, &report.runs[0]);
+        if self.anonymize {
+            report.anonymize();
+        }
+        self.write_file(template, &path, |out| prometheus::write(&report, out))
+    }
+
     fn write_file(
         &self,
         template: &Path,

@@ -74,6 +74,13 @@ impl Report {
         }
     }
 
+    /// The report of a machine that has no usable GPU. Its one run has failed, for this `cause`.
+    pub fn without_a_gpu(cause: impl ToString) -> Self {
+        let mut run = Run::new(Device::unknown());
+        run.record(crate::catalogue::device::PROBE.member(&[&"device"]), Fact::failed(cause));
+        Self::new(vec![run])
+    }
+
     /// Removes what identifies the machine: its name, the time, each GPU's UUID, place and VBIOS, and the
     /// paths in the command line and the verdicts.
     pub fn anonymize(&mut self) {
@@ -144,6 +151,13 @@ pub struct Device {
     /// and `integrated`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub environment: Vec<String>,
+}
+
+impl Device {
+    /// One that the driver never named.
+    pub(crate) fn unknown() -> Self {
+        Self { name: "Unknown device".into(), ..Self::default() }
+    }
 }
 
 /// Whether this is the name of a MIG slice, such as `NVIDIA A100-SXM4-40GB MIG 1g.5gb`.
