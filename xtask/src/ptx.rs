@@ -95,8 +95,10 @@ pub fn build_all(sh: &Shell, check: bool) -> Result<()> {
     Ok(())
 }
 
-/// A module without its comments and padding, which the binary would carry. `cargo xtask codegen` is for reading.
+/// A module without the comments, padding and long labels that the binary would carry. `cargo xtask codegen`
+/// is for reading.
 fn compact(ptx: &str) -> String {
+    let ptx = ptx.replace("$L__BB", "L");
     let lines = ptx.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("//"));
     lines.map(|line| Vec::from_iter(line.split_whitespace()).join(" ").replace(", ", ",") + "\n").collect()
 }

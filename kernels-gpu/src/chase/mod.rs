@@ -10,8 +10,7 @@ mod filler;
 #[cfg(target_arch = "nvptx64")]
 mod job;
 pub mod list;
-#[cfg(target_arch = "nvptx64")]
-mod log;
+pub mod log;
 #[cfg(target_arch = "nvptx64")]
 mod path;
 #[cfg(target_arch = "nvptx64")]

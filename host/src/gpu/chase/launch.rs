@@ -118,6 +118,9 @@ impl Chaser {
         }
         self.fetched.resize(self.fetched.len().max(plan.records), Record::zeroed());
         self.records.read(0, &mut self.fetched[..plan.records])?;
+        for placed in plan.everything() {
+            chase::log::fill_in(&mut self.fetched[placed.first_record..][..placed.windows() as usize]);
+        }
         let verified = |placed: &Placed| {
             let records = &self.fetched[placed.first_record..][..placed.windows() as usize];
             verify(placed, &slots[placed.slot].outcome, records)

@@ -4,6 +4,7 @@ mod regions;
 
 use bytemuck::{Pod, Zeroable};
 use kernels_gpu::chase::list::{FLOOD, ListJob, ListParams, TIME_LIST, WordsParams, path, shared_bytes};
+use kernels_gpu::chase::log::fill_in;
 pub(super) use regions::Regions;
 
 use super::{Buffer, Gpu, Reach};
@@ -136,8 +137,9 @@ impl Lister {
             for (index, list) in lists.iter().enumerate() {
                 let job: ListJob =
                     bytemuck::pod_read_unaligned(bytemuck::cast_slice(table.job(launch, list.sm)));
-                let times =
-                    &table.words[table.launches[launch].cycles[index]..][..(job.timed * job.laps) as usize];
+                let (start, count) = (table.launches[launch].cycles[index], (job.timed * job.laps) as usize);
+                fill_in(table.words[start..][..count.next_multiple_of(2)].as_chunks_mut::<2>().0);
+                let times = &table.words[start..][..count];
                 verify(source, list, &job, times)?;
                 cycles[index].extend(times.iter().map(|&time| f64::from(time)));
             }
