@@ -135,14 +135,16 @@ fn whole(scope: &mut Scope, atomic: &Level, seen: &Geometry, outline: Outline) -
 fn partitions(atomics: &BySm, per_sm: &Result<Edge>, whole: &Result<Edge>) -> Result<Groups> {
     // Two partitions would make it 2.
     const MOST_RATIO: f64 = 1.2;
-    let unclear =
-        || Error::Inconclusive("SMs do not divide the addresses into near and far between them".into());
-    let groups = groups::by_nearness(atomics).ok_or_else(unclear)?;
+    let groups = groups::by_nearness(atomics).ok_or_else(no_clear_sides)?;
     if groups.len() == 1 {
         let ratio = whole.clone()?.size as f64 / per_sm.clone()?.size as f64;
         doubt_unless!(ratio < MOST_RATIO, "an SM's loads find only a part of L2, but no address is far");
     }
     Ok(groups)
+}
+
+pub(super) fn no_clear_sides() -> Error {
+    Error::Inconclusive("SMs do not divide the addresses into near and far between them".into())
 }
 
 /// Checks that what one SM's loads keep can be one partition of L2.

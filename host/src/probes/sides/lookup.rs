@@ -8,6 +8,7 @@ use crate::error::{doubt_unless, require};
 use crate::experiment::{List, Load, Region};
 use crate::gpu::{Buffer, Gpu};
 use crate::probes::addresses::{self, MOST_IN_ROWS};
+use crate::probes::l2::no_clear_sides;
 use crate::units::Bytes;
 use crate::{Error, Result};
 
@@ -61,16 +62,14 @@ impl Sides {
         };
         let latencies: Vec<(u32, Vec<f64>)> = ids.iter().zip(&cycles).enumerate().map(in_order).collect();
 
-        let unclear =
-            || Error::Inconclusive("SMs do not divide the addresses into near and far between them".into());
-        let groups = groups::by_nearness(&latencies).ok_or_else(unclear)?;
+        let groups = groups::by_nearness(&latencies).ok_or_else(no_clear_sides)?;
         if groups.len() != 2 {
             return Err(Error::Unsupported("this GPU's L2 does not show two sides".into()));
         }
         let sm = |(id, latencies): &(u32, Vec<f64>)| {
             Some(Sm { id: *id, side: groups[1].contains(id).into(), limit: groups::divide(latencies)? })
         };
-        let sms: Vec<Sm> = latencies.iter().map(sm).collect::<Option<_>>().ok_or_else(unclear)?;
+        let sms: Vec<Sm> = latencies.iter().map(sm).collect::<Option<_>>().ok_or_else(no_clear_sides)?;
 
         let flipped =
             addresses::hits(&page.time_atomics(&[atomics(sms[0].id, [0].into_iter().chain(bits()))])?[0]);
