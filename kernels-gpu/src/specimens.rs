@@ -6,6 +6,7 @@
 #![expect(clippy::missing_safety_doc, reason = "nothing launches them")]
 
 use core::num::NonZero;
+use core::ptr::NonNull;
 use core::{array, slice};
 
 use glam::Vec4;
@@ -23,9 +24,9 @@ pub unsafe extern "ptx-kernel" fn specimen_bounds_check(values: *mut f32, len: u
 
 /// `get_mut` makes the same comparison the guard that a kernel needs anyway.
 #[unsafe(no_mangle)]
-pub unsafe extern "ptx-kernel" fn specimen_guard(values: *mut f32, len: usize) {
+pub unsafe extern "ptx-kernel" fn specimen_guard(values: NonNull<f32>, len: usize) {
     // SAFETY: there are `len` values.
-    let values = unsafe { slice::from_raw_parts_mut(values, len) };
+    let values = unsafe { slice::from_raw_parts_mut(values.as_ptr(), len) };
     if let Some(value) = values.get_mut(thread::thread_idx_x() as usize) {
         *value = 1.0;
     }

@@ -124,7 +124,8 @@ pub fn share_above(cycles: &[f64], ceiling: f64) -> f64 {
 /// The median of single loads would not do: DRAM's have several modes and a tail that is real.
 pub fn typical(cycles: &[f64]) -> Option<Stats> {
     const RUN: usize = 64;
-    let means: Vec<f64> = cycles.chunks_exact(RUN).map(|run| run.iter().sum::<f64>() / RUN as f64).collect();
+    let means: Vec<f64> =
+        cycles.as_chunks::<RUN>().0.iter().map(|run| run.iter().sum::<f64>() / RUN as f64).collect();
     Stats::of(&means)
 }
 

@@ -15,7 +15,12 @@ pub fn in_a_row(base: &List, addresses: impl IntoIterator<Item = u64>) -> List {
 
 /// Those times, from the list's cycles. Each is the least of a few, since a disturbance only slows a load.
 pub fn hits(cycles: &[f64]) -> Vec<f64> {
-    cycles.chunks_exact(IN_A_ROW).map(|row| row[1..].iter().copied().fold(f64::INFINITY, f64::min)).collect()
+    cycles
+        .as_chunks::<IN_A_ROW>()
+        .0
+        .iter()
+        .map(|row| row[1..].iter().copied().fold(f64::INFINITY, f64::min))
+        .collect()
 }
 
 impl super::Scope<'_> {

@@ -182,9 +182,9 @@ pub unsafe fn store_if(enabled: bool, address: u32, value: u32) {
     // SAFETY: the caller vouches for `address`.
     unsafe {
         ptx!(
-            "{{ .reg .pred enabled;",
-            "setp.ne.u32 enabled, {}, 0;",
-            "@enabled st.volatile.shared.u32 [{}], {}; }}",
+            "{{ .reg .pred on;",
+            "setp.ne.u32 on, {}, 0;",
+            "@on st.volatile.shared.u32 [{}], {}; }}",
             in(reg32) u32::from(enabled),
             in(reg32) address,
             in(reg32) value,

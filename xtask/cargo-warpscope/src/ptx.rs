@@ -83,8 +83,8 @@ pub struct Module {
 }
 
 impl Module {
-    /// Reads `text`. `place` says what one of its `.loc` directives stands for.
-    pub fn parse(text: &str, place: impl Fn(&str) -> Option<Place>) -> Self {
+    /// Reads `text`. `place` says what each of its `.loc` directives stands for, in order.
+    pub fn parse(text: &str, mut place: impl FnMut(&str) -> Option<Place>) -> Self {
         static HEADER: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(r"^(?:\.\w+\s+)?\.(entry|func)\s+(?:\([^)]*\)\s*)?([\w$]+)").expect("it is valid")
         });
@@ -96,7 +96,9 @@ impl Module {
             let code = whole.split("//").next().unwrap_or_default().trim();
             match code.split_whitespace().next() {
                 Some(".loc") => current = place(whole),
-                None | Some(".file" | ".section") => {}
+                // The sections are the debugger's, and come after all the code.
+                Some(".section") => break,
+                None | Some(".file") => {}
                 Some(_) => {
                     if let Some((_, [kind, name])) = HEADER.captures(code).map(|all| all.extract()) {
                         let (name, is_kernel) = (name.into(), kind == "entry");

@@ -53,7 +53,7 @@ impl<'a> Platform<'a> {
     }
 
     fn cargo<'s>(&self, sh: &'s Shell, words: &str) -> Result<Cmd<'s>> {
-        let zigbuild = tools().on_pypi("cargo-zigbuild", &["cargo-zigbuild==0.24.1"], "bin")?;
+        let zigbuild = tools().on_pypi("cargo-zigbuild", &["cargo-zigbuild==0.25.1"], "bin")?;
         let zig = tools().on_pypi("zig", &["ziglang==0.17.1"], "ziglang")?;
         let (words, target) = (words.split(' '), format!("{}-unknown-linux-gnu.{GLIBC}", self.arch));
         let cargo =

@@ -18,7 +18,7 @@ const KINDS: [(&str, &str); 2] = [("near the first SM", "#c6dbef"), ("far from i
 pub fn draw(series: &Series) -> Option<Markup> {
     let (offsets, latencies) = (series.numbers("offset")?, series.numbers("latency")?);
     let is_drawable = offsets.len() == latencies.len() && (2..=COLUMNS * MOST_ROWS).contains(&offsets.len());
-    let limit = groups::divide(Some(&latencies).filter(|_| is_drawable)?)?;
+    let limit = groups::divide(is_drawable.then_some(&latencies)?)?;
     let height = offsets.len().div_ceil(COLUMNS) * CELL;
     Some(html! {
         svg viewBox={ "0 -4 400 " (height + 8) } role="img" aria-label="A cell for each chunk of a page" {

@@ -7,6 +7,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
 use cargo_metadata::{Message, MetadataCommand, TargetKind};
+use walkdir::WalkDir;
 
 /// rustc warns of this in every build, and nobody can do anything about it.
 const ISA_WARNING: &str = "unstable feature specified for `-Ctarget-feature`";
@@ -98,11 +99,12 @@ pub fn build(command: &mut Command, flags: &[&str], package: &Package) -> Result
 impl Built {
     /// The output with this extension, as `s` for PTX.
     ///
-    /// `deps` has one for each set of flags and features that was ever built, under a hash that cargo
-    /// does not tell. This build's has the hash of the archive there that cargo has just copied out.
+    /// There is one for each set of flags and features that was ever built, under a hash that cargo does
+    /// not tell, in a folder that it does not promise. This build's lies beside the archive that cargo has
+    /// just copied out.
     pub fn read(&self, extension: &str) -> Result<String> {
         let archive = fs::read(&self.archive)?;
-        for entry in fs::read_dir(self.archive.with_file_name("deps"))? {
+        for entry in WalkDir::new(self.archive.with_file_name("")).min_depth(2) {
             let entry = entry?;
             if let Some(name) = entry.file_name().to_str().and_then(|name| name.strip_prefix("lib"))
                 && entry.metadata()?.len() == archive.len() as u64

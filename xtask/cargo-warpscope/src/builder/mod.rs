@@ -132,7 +132,8 @@ impl PtxBuilder {
         let package = self.find_package()?;
         let built = self.compile(&package, &[&["--emit=asm"], &lines::FLAGS[..]].concat())?;
         let text = read_module(&built, &package)?;
-        Ok(ptx::Module::parse(&text, |directive| lines::place(directive, &package.workspace)))
+        let mut lines = lines::Lines::new(&package.workspace);
+        Ok(ptx::Module::parse(&text, |directive| lines.place(directive)))
     }
 
     /// The module as LLVM IR, after optimisation.

@@ -29,9 +29,8 @@ pub unsafe extern "ptx-kernel" fn clean(to: *mut Quad, from: *const Quad, row: *
 }
 
 #[unsafe(no_mangle)]
-pub unsafe extern "ptx-kernel" fn local(values: *mut u8, a: u8, b: u8) { // local memory
-    /* LLVM gives the stores that clear an array no line, so they count as the function's. */
-    let mut seen = [0u8; 256];
+pub unsafe extern "ptx-kernel" fn local(values: *mut u8, a: u8, b: u8) {
+    let mut seen = [0u8; 256]; // local memory
     seen[usize::from(a)] = 1; // local memory
     unsafe { *values = seen[usize::from(b)] }; // local memory
 }
