@@ -10,7 +10,7 @@
 //! | `STAND_IN_COPIER` | What keeps the link busy: another program's `large`, `small` or `outward` copies, the `host`, or for a while the `driver` |
 //! | `STAND_IN_BURSTS` | Every so many timed kernels or copies, another program's burst falls into one |
 //! | `STAND_IN_RATES` | DRAM's GB/s and an SM's bytes a cycle. With them, the bandwidth kernels work |
-//! | `STAND_IN_LINKS` | The GB/s of the driver's copies in place of 50, or `telling` for rates that say who copied what. With it, the kernels that only links use work |
+//! | `STAND_IN_LINKS` | The GB/s of the driver's copies in place of 50, or `telling` for rates and latencies that say who reached what. With it, the kernels that only links use work |
 //! | `STAND_IN_APART` | A GPU that has no peer access to any other |
 //! | `STAND_IN_PCIE` | NVML's generation and width of the link, in place of 5 and 16 |
 //! | `STAND_IN_MEMORY_CLOCK` | NVML's memory clock in MHz. The rated one is 1,000, for a peak of 64 GB/s |

@@ -60,8 +60,9 @@ pub unsafe fn run(name: &str, threads: u32, params: *const c_void) -> bool {
             let WalkParams { source, walked, count, salt, lead_in, steps } = *params.cast();
             let step =
                 |index, step| pattern::next_index((*at(source, index)).x, salt.wrapping_add(step), count);
-            // The nanoseconds of a load tell the KiB of the buffer, the mover (by 1,000) and the owner (by 100).
-            let each = count / 64 + 1000 * CURRENT.get() + 100 * owner(source.get());
+            // The nanoseconds of a load are the KiB of the buffer. A `telling` one adds who loaded from whom.
+            let who = 1000 * CURRENT.get() + 100 * owner(source.get());
+            let each = count / 64 + if is("STAND_IN_LINKS", "telling") { who } else { 0 };
             let span = Span { start: 0, nanoseconds: (each * steps).into(), cycles: 1, sm: 0 };
             *at(walked, 0) = Walked { span, end: (0..lead_in + steps).fold(0, step).into() };
         }
