@@ -100,18 +100,22 @@ fn render(svg: &mut String, curve: &Curve, marks: &[Mark]) -> Drawn {
         [first, _, ..] if first.name == curve.result.name && y.unit != Unit::None => y.unit.to_string(),
         _ => title(&y, &curve.result.name, curve.result.heading()),
     };
-    let widest = y.ticks(6).into_iter().map(|tick| y.label(tick).len()).max().unwrap_or(0).min(12) as i32;
+    let x_labels = if x.unit == Unit::Bytes { 6 } else { 8 };
+    let widest = |axis: &Axis, labels| {
+        axis.ticks(labels).into_iter().map(|tick| axis.label(tick).len()).max().unwrap_or(0).min(12) as i32
+    };
 
     let area = SVGBackend::with_string(svg, SIZE).into_drawing_area();
     let mut chart = ChartBuilder::on(&area)
         .margin_top(20)
-        .margin_right(44)
+        // Half of the last label may reach beyond the axis.
+        .margin_right(44.max(9 * widest(&x, x_labels)))
         .x_label_area_size(76)
-        .y_label_area_size(52 + 14 * widest)
+        .y_label_area_size(52 + 14 * widest(&y, 6))
         .build_cartesian_2d(x.clone(), y.clone())?;
     chart
         .configure_mesh()
-        .x_labels(if x.unit == Unit::Bytes { 6 } else { 8 })
+        .x_labels(x_labels)
         .y_labels(6)
         .x_desc(x_title)
         .y_desc(y_title)
