@@ -1,5 +1,6 @@
 //! Cards that are slow, shared or not whole.
 
+use std::assert_matches;
 use std::env;
 use std::process::Command;
 
@@ -187,7 +188,7 @@ fn clusters_that_the_device_refuses_are_unsupported() {
         &[("STAND_IN_CLUSTER", "4"), ("STAND_IN_CAPABILITY", "9")],
     ) {
         let gpu = Gpu::open(0).unwrap();
-        assert!(matches!(gpu.clusters(8), Err(Error::Unsupported(_))));
+        assert_matches!(gpu.clusters(8), Err(Error::Unsupported(_)));
         assert_eq!(gpu.clusters(4).unwrap()[0], [0, 1, 2, 3]);
     }
 }
@@ -291,6 +292,6 @@ fn a_gpu_works_again_after_an_interrupt_that_reached_every_thread() {
     let mut stream = || pipeline.run(Mat4::IDENTITY, Operands::MinimumOnly(&[Vec4::X; 9][..]));
     let interrupt = warpscope::Interrupt::new();
     interrupt.trigger();
-    assert!(matches!(interrupt.watch(&mut stream), Err(warpscope::Error::Interrupted)));
+    assert_matches!(interrupt.watch(&mut stream), Err(warpscope::Error::Interrupted));
     stream().unwrap();
 }

@@ -1,5 +1,6 @@
 //! What becomes of the driver's errors, and of codes and values that are newer than the bindings.
 
+use std::assert_matches;
 use std::env;
 use std::mem::MaybeUninit;
 use std::process::Command;
@@ -122,7 +123,7 @@ fn the_driver_is_opened_once_and_by_one_name() {
     let log = String::from_utf8_lossy(&output.stderr);
     let opened =
         Vec::from_iter(log.lines().filter(|line| line.contains("opening file=") && line.contains("libcuda")));
-    assert!(matches!(opened[..], [only] if only.contains("libcuda.so.1 ")), "{opened:?}");
+    assert_matches!(opened.as_slice(), [only] if only.contains("libcuda.so.1 "));
 }
 
 /// The stand-in can only be chosen as a process starts, so this test runs itself again.

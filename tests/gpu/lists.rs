@@ -1,5 +1,7 @@
 //! Lists of addresses, and the sides of L2. Every launch checks its own loads against the CPU.
 
+use std::assert_matches;
+
 use warpscope::Error;
 use warpscope::analysis::median;
 use warpscope::experiment::{Backend, Experiment, Flood, List, Load, REPEATED_SPAN, Region, Space};
@@ -78,7 +80,7 @@ fn kernels_read_every_chunk_however_the_shares_fall() {
             reader.time_by_side(&[2], by_parity, 1),
             reader.time_contiguous(2049, 1),
         ] {
-            assert!(matches!(refused, Err(Error::Input(_))), "{refused:?}");
+            assert_matches!(refused, Err(Error::Input(_)));
         }
     }
 }
@@ -89,7 +91,7 @@ fn the_sides_of_sms_and_chunks_are_those_of_the_map() {
     let (gpu, map) = (Gpu::open(0).unwrap(), crate::common::report("--only l2").runs.remove(0));
     let (sides, partitions) = (Sides::find(&gpu), &map.groups["l2.partition"]);
     if partitions.len() != 2 {
-        return assert!(matches!(sides, Err(Error::Unsupported(_))), "{sides:?}");
+        return assert_matches!(sides, Err(Error::Unsupported(_)));
     }
     let (sides, mask) = (sides.unwrap(), map.value("l2.side_mask").unwrap() as u64);
     for (side, sms) in partitions.iter().enumerate() {

@@ -1,5 +1,7 @@
 //! The transform on the GPU, against the CPU.
 
+use std::assert_matches;
+
 use proptest::prelude::*;
 use proptest::test_runner::{Config, TestRunner};
 use warpscope::Error;
@@ -232,7 +234,7 @@ fn cust_buffers_work_on_the_callers_stream_and_misfits_are_refused() {
     let other = gpu.in_new_context().unwrap();
     let (foreign, custs) =
         (Buffer::from_slice(&other, &[Vec4::X]).unwrap(), DeviceBuffer::from_slice(&[1f32; 4]).unwrap());
-    assert!(matches!(transformer.run(Mat4::IDENTITY, Operands::MinimumOnly(&custs)), Err(Error::Input(_))));
+    assert_matches!(transformer.run(Mat4::IDENTITY, Operands::MinimumOnly(&custs)), Err(Error::Input(_)));
     assert!(transformer.run(Mat4::IDENTITY, Operands::MinimumOnly(&foreign)).is_err());
 }
 

@@ -1,5 +1,7 @@
 //! Reports that earlier and later versions wrote.
 
+use std::assert_matches;
+
 use serde_json::{Value, json};
 
 use crate::{Folder, healthy, scaled, with};
@@ -80,7 +82,7 @@ fn a_unit_of_a_later_version_is_shown_and_kept_but_never_judged() {
     folder.says("report low.json --csv -", 0, &["energy.used,measured,300,J"]);
     let metrics = folder.run("report low.json --prometheus -", 0);
     let samples = Vec::from_iter(metrics.lines().filter(|line| line.contains("energy.used")));
-    assert!(matches!(samples[..], [only] if only.starts_with("warpscope_fact_status")), "{samples:?}");
+    assert_matches!(samples.as_slice(), [only] if only.starts_with("warpscope_fact_status"));
     folder.says("report low.json --check high.json", 0, &["Check passed"]);
     folder.says("report high.json --check low.json", 0, &["Check passed"]);
     folder.says("report low.json --check other.json", 1, &["cannot be compared"]);

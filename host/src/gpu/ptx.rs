@@ -154,6 +154,7 @@ impl Ptx {
 
 #[cfg(test)]
 mod tests {
+    use std::assert_matches;
     use std::collections::BTreeSet;
 
     use super::*;
@@ -171,8 +172,8 @@ mod tests {
             assert_eq!(Ptx::choose(capability, None).unwrap(), ptx);
         }
         assert_eq!(Ptx::choose((9, 0), Some(Ptx::Sm70)).unwrap(), Ptx::Sm70);
-        assert!(matches!(Ptx::choose((8, 0), Some(Ptx::Sm90)), Err(Error::Input(_))));
-        assert!(matches!(Ptx::choose((6, 1), None), Err(Error::NoGpu(_))));
+        assert_matches!(Ptx::choose((8, 0), Some(Ptx::Sm90)), Err(Error::Input(_)));
+        assert_matches!(Ptx::choose((6, 1), None), Err(Error::NoGpu(_)));
     }
 
     #[test]

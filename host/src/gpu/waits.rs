@@ -225,6 +225,8 @@ fn checked_signals(sms: &[u32], rallies: &[Rally], trips: u32) -> Result<Vec<Sig
 
 #[cfg(test)]
 mod tests {
+    use std::assert_matches;
+
     use super::*;
 
     /// The rallies of three blocks, each of which takes 100 cycles one way for each number of its server.
@@ -249,8 +251,8 @@ mod tests {
     #[test]
     fn a_rally_that_stopped_short_or_a_shared_sm_gives_no_signals() {
         let mut rallies = tournament(5);
-        assert!(matches!(checked_signals(&[9, 4, 9], &rallies, 5), Err(Error::Inconclusive(_))));
+        assert_matches!(checked_signals(&[9, 4, 9], &rallies, 5), Err(Error::Inconclusive(_)));
         rallies[1].count -= 2;
-        assert!(matches!(checked_signals(&[9, 4, 6], &rallies, 5), Err(Error::Verification(_))));
+        assert_matches!(checked_signals(&[9, 4, 6], &rallies, 5), Err(Error::Verification(_)));
     }
 }

@@ -84,6 +84,8 @@ pub(crate) fn minimum<V: Vertex>(found: Option<Minimum>, least: Least) -> Result
 
 #[cfg(test)]
 mod tests {
+    use std::assert_matches;
+
     use glam::Vec4;
 
     use super::*;
@@ -97,7 +99,7 @@ mod tests {
         all(workload.matrix, &input, Some(&output), found).unwrap();
 
         let other = found.map(|minimum| Minimum { index: minimum.index + 1, ..minimum });
-        assert!(matches!(all(workload.matrix, &input, None, other), Err(Error::Verification(_))));
+        assert_matches!(all(workload.matrix, &input, None, other), Err(Error::Verification(_)));
         output[40_000].z = output[40_000].z.next_up();
         let error = all(workload.matrix, &input, Some(&output), found).unwrap_err();
         assert!(error.to_string().contains("vertex 40000"), "{error}");

@@ -159,6 +159,8 @@ fn check_on_device(
 
 #[cfg(test)]
 mod tests {
+    use std::assert_matches;
+
     use super::*;
 
     fn assert_names_the_first_wrong_offset(mut memory: Memory) {
@@ -166,7 +168,7 @@ mod tests {
         memory.fill(PAGE, Pattern(3)).unwrap();
         memory.check(PAGE, Pattern(3)).unwrap();
         let error = memory.check(4 * PAGE, Pattern(3)).unwrap_err();
-        assert!(matches!(&error, Error::Verification(cause) if cause.contains("offset 4096")), "{error}");
+        assert_matches!(&error, Error::Verification(cause) if cause.contains("offset 4096"));
     }
 
     #[test]
