@@ -124,6 +124,9 @@ fn a_baseline_by_0_2_0_may_have_read_a_latency_from_a_lucky_sm() {
         &["Save it again"],
     );
     Folder::with(&[("base.json", &baseline), ("run.json", &run(2.0))]).run(CHECK, 1);
+    let fleet =
+        Folder::with(&[("base.json", &baseline), ("f/b.json", &run(1.3)), ("f/c.json", &healthy("c"))]);
+    fleet.says("compare f --check base.json", 0, &["In 2 of 2 runs: The baseline is by 0.2.0"]);
 }
 
 #[test]

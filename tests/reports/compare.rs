@@ -29,9 +29,29 @@ fn two_runs_show_only_what_differs_beyond_their_ranges() {
 fn a_glob_after_check_does_not_make_its_first_run_the_baseline() {
     let slow = scaled(healthy("a"), &[("dram.read_bandwidth", 0.8)]);
     let folder = Folder::with(&[("a.json", &slow), ("b.json", &healthy("b")), ("c.json", &healthy("c"))]);
-    folder.refuses("compare --check a.json b.json c.json", "write --check=a.json, or put --check last");
+    folder.refuses("compare --check a.json b.json c.json", "write --check=a.json to hold the rest to it");
     folder.says("compare --check=b.json a.json c.json", 1, &["dram.read_bandwidth"]);
     folder.says("compare a.json c.json --check b.json", 1, &["dram.read_bandwidth"]);
+}
+
+#[test]
+fn a_glob_of_two_cards_does_not_pass_because_the_worse_comes_first() {
+    let slow = scaled(healthy("a"), &[("dram.read_bandwidth", 0.8)]);
+    let [mended, sibling] = [healthy("a"), healthy("b")];
+    let folder = Folder::with(&[
+        ("a.json", &slow),
+        ("b.json", &sibling),
+        ("mended.json", &mended),
+        ("old/a.json", &slow),
+    ]);
+    for glob in ["compare a.json b.json --check", "compare --check a.json b.json"] {
+        folder.refuses(glob, "a.json may be the baseline or one of the runs, and it falls short of b.json");
+    }
+    folder.run("compare b.json a.json --check", 1);
+    folder.says("compare --check=a.json b.json", 0, &["Each run against the baseline a.json"]);
+    // A card may gain on itself, and no glob gives files of two folders.
+    folder.run("compare a.json mended.json --check", 0);
+    folder.run("compare old/a.json b.json --check", 0);
 }
 
 #[test]

@@ -44,6 +44,7 @@ fn links_are_followed_once_and_a_broken_one_is_named() {
     link(".", "f/loop");
     link("a.json", "f/latest.json");
     folder.says("compare f", 0, &["4 runs, 0 falling short"]);
+    folder.says("compare f f/b.json f/loop", 0, &["4 runs, 0 falling short"]);
     link("../unmounted", "f/gone");
     folder.says(
         "compare f",
@@ -116,7 +117,7 @@ fn real_cards_must_show_their_rates_and_what_else_they_skip_is_named() {
 #[test]
 fn a_card_that_only_vouches_for_itself_is_left_out() {
     let other = |host| with(healthy(host), &["device", "name"], json!("Other"));
-    let left_out = "Left out: e, GPU-e, f/e.json: no other card of its model has its facts";
+    let left_out = "Left out: e, GPU-e, f/e.json: there is no other card of its model";
     let folder = fleet(&[("f/e.json", &other("e"))]);
     folder.says("compare f", 2, &["Card: 4 runs, 0 falling short", left_out]);
     assert_eq!(json_of(&folder, "compare f", 2)["passed"], false);

@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
-use warpscope::compare::{Baseline, Fleet, Pair, Runs, Tolerance, hosts};
+use warpscope::compare::{Baseline, Card, Finding, Fleet, Pair, Runs, Tolerance, hosts};
 use warpscope::report::Report;
 use warpscope::{Error, Result};
 
@@ -73,19 +73,17 @@ pub struct Args {
 impl Args {
     /// In `--check runs/*.json` the first run becomes the baseline, and nothing would judge it.
     fn refuse_swallowed_run(&self, check: &Check) -> Result<()> {
-        let (Some(baseline), [first, _, ..]) = (check.source(), self.runs.as_slice()) else { return Ok(()) };
+        let (Some(baseline), [first, rest @ ..]) = (check.source(), self.runs.as_slice()) else {
+            return Ok(());
+        };
         let words = Vec::from_iter(std::env::args_os());
         let in_a_row = [OsStr::new("--check"), baseline.as_os_str(), first.as_os_str()];
-        if baseline.is_file()
-            && baseline.parent() == first.parent()
-            && words.windows(3).any(|row| row == in_a_row)
-        {
-            let baseline = baseline.display();
-            return Err(Error::Input(format!(
-                "{baseline} may be the baseline or one of the runs: write --check={baseline}, or put --check last"
-            )));
+        let is_glob = are_neighbours(baseline, first) && words.windows(3).any(|row| row == in_a_row);
+        match rest {
+            _ if !is_glob => Ok(()),
+            [] => refuse_hidden_shortfall(baseline, first, check),
+            _ => Err(may_be_a_run(baseline, "")),
         }
-        Ok(())
     }
 
     /// Prints the comparison, and says whether it passed.
@@ -101,6 +99,7 @@ impl Args {
             ([_], [unreadable], _) if two_files => Err(Error::Input(unreadable.reason.clone())),
             ([a, b], [], Some(None)) if two_files && !check.expects_gpus() => {
                 let verdict = Baseline::new(vec![a.clone()])?.check(b, tolerance)?;
+                refuse_hidden_shortfall(&self.runs[0], &self.runs[1], check)?;
                 outputs.write_comparison(&verdict).map(|()| verdict.passed)
             }
             ([a, b], [], None) if two_files && !check.expects_gpus() => {
@@ -128,4 +127,41 @@ impl Args {
             }
         }
     }
+}
+
+/// Whether one glob could have given both paths.
+fn are_neighbours(first: &Path, second: &Path) -> bool {
+    first.is_file() && second.is_file() && first.parent() == second.parent()
+}
+
+/// A glob that matches two files looks like a baseline and a run. That is refused where it would pass only
+/// because the worse of two sibling cards comes first.
+fn refuse_hidden_shortfall(first: &Path, second: &Path, check: &Check) -> Result<()> {
+    if !are_neighbours(first, second) {
+        return Ok(());
+    }
+    let (tolerance, read) = (check.tolerance.unwrap_or_default(), |path: &Path| Runs::read(&[path.into()]));
+    let (baseline, runs) = (read(first)?.cards, read(second)?.cards);
+    // A baseline may well lack facts, as an older or a shorter run does.
+    let is_a_fault =
+        |finding: &Finding| finding.is_shortfall() && !matches!(finding, Finding::Missing { .. });
+    let falls_short = |card: &Card, of: &[Card]| {
+        let verdict = Baseline::new(of.into()).and_then(|of| of.check(card, tolerance));
+        verdict.is_ok_and(|verdict| verdict.findings.iter().any(is_a_fault))
+    };
+    let is_a_sibling = |card: &Card| runs.iter().all(|run| run.is_a_sibling_of(card));
+    if baseline.iter().any(|card| is_a_sibling(card) && falls_short(card, &runs))
+        && !runs.iter().any(|run| falls_short(run, &baseline))
+    {
+        return Err(may_be_a_run(first, &format!(", and it falls short of {}", second.display())));
+    }
+    Ok(())
+}
+
+fn may_be_a_run(baseline: &Path, why_it_matters: &str) -> Error {
+    let baseline = baseline.display();
+    Error::Input(format!(
+        "{baseline} may be the baseline or one of the runs{why_it_matters}: write --check={baseline} to hold \
+         the rest to it, or name their folder to judge them all"
+    ))
 }

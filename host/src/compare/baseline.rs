@@ -5,11 +5,9 @@ use std::path::Path;
 use super::rules::Terms;
 use super::{Card, Finding, Tolerance, Verdict};
 use crate::error::require;
+use crate::report::text::printable;
 use crate::report::{self, Check, Report, references};
 use crate::{Error, Result};
-
-const OLD_BASELINE: &str = "The baseline is by 0.2.0 or earlier, which read some latencies from one SM, so those get \
-                            wide allowances. Save it again for a closer check.";
 
 /// The runs that others are held to.
 #[derive(Clone, Debug)]
@@ -47,6 +45,14 @@ impl Baseline {
         Self { cards: cards.collect(), chosen: false }
     }
 
+    /// What a fleet's heading calls it.
+    pub(super) fn name(&self) -> String {
+        match self.cards.first().filter(|_| self.chosen) {
+            Some(card) => format!("the baseline {}", printable(&card.identity.source)).trim_end().into(),
+            None => "the reference for its model".into(),
+        }
+    }
+
     /// Holds a card to the baseline's run of the same card, or else to one of the same model, in the same
     /// slot if there is one.
     pub fn check(&self, card: &Card, tolerance: Tolerance) -> Result<Verdict> {
@@ -78,10 +84,6 @@ impl Baseline {
         }
         if !same_model {
             verdict.notes.push(format!("The baseline is of another model: {}.", baseline.identity.kind()));
-        }
-        let has_wide_allowance = baseline.entries.iter().any(|it| it.label.rule.one_sm_allowance.is_some());
-        if baseline.saved_by_0_2 && !card.saved_by_0_2 && has_wide_allowance {
-            verdict.notes.push(OLD_BASELINE.into());
         }
         verdict.notes.extend(card.other_settings(baseline));
         Ok(verdict)

@@ -209,6 +209,12 @@ impl Card {
         Some(format!("{what}: {} is {} ({reason})", label.id, label.status))
     }
 
+    /// Whether the two are runs of one model, and not known to be of one card.
+    pub fn is_a_sibling_of(&self, other: &Self) -> bool {
+        let (own, other) = (&self.identity, &other.identity);
+        own.model == other.model && (own.uuid.is_none() || own.uuid != other.uuid)
+    }
+
     /// A sentence for each setting that the two runs chose differently, and for another driver or VBIOS.
     pub(super) fn other_settings(&self, other: &Self) -> Vec<String> {
         let settings =

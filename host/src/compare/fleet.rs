@@ -21,9 +21,10 @@ use crate::{Error, Result};
 const VOTE_BYTES: usize = 2 * size_of::<usize>();
 
 /// Why a run that could be held only to itself is left out.
-const ALONE: &str = "no other card of its model has its facts, so give --check a baseline";
-/// The most warnings of its runs that a group's notes repeat.
-const MOST_TROUBLES: usize = 6;
+const ALONE: &str =
+    "there is no other card of its model with such a run to compare it with, so give --check a baseline";
+/// The most notes of its runs that a group repeats.
+const MOST_NOTES: usize = 6;
 
 /// The runs of one model.
 #[derive(Clone, Debug, Serialize)]
@@ -54,8 +55,9 @@ pub struct Fleet<'a> {
     pub(super) groups: Vec<Group<'a>>,
     pub(super) short_hosts: Vec<ShortHost>,
     left_out: Vec<LeftOut>,
+    /// The baseline's name, if there is one.
     #[serde(skip)]
-    has_baseline: bool,
+    baseline: Option<String>,
 }
 
 impl<'a> Fleet<'a> {
@@ -89,7 +91,7 @@ impl<'a> Fleet<'a> {
             groups,
             short_hosts,
             left_out,
-            has_baseline: baseline.is_some(),
+            baseline: baseline.map(Baseline::name),
         };
         Ok(Self { passed: !fleet.falls_short() && fleet.left_out.is_empty(), ..fleet })
     }
@@ -111,7 +113,7 @@ impl<'a> Fleet<'a> {
 
     /// What the runs were held to.
     pub(super) fn terms(&self) -> String {
-        let against = if self.has_baseline { "the baseline" } else { "the median of its model" };
+        let against = self.baseline.as_deref().unwrap_or("the median of its model");
         format!("Each run against {against}, with a tolerance of {}.", self.tolerance)
     }
 
@@ -121,7 +123,9 @@ impl<'a> Fleet<'a> {
         let Group { runs, cards, unjudged, .. } = *group;
         let of_cards = if cards == runs { String::new() } else { format!(" of {}", count(cards, "card")) };
         let outcome = match group.short() {
-            0 if cards == 1 && unjudged == runs && !self.has_baseline => "with no other to compare".into(),
+            0 if cards == 1 && unjudged == runs && self.baseline.is_none() => {
+                "with no other to compare".into()
+            }
             short if unjudged > 0 => format!("{short} falling short, {unjudged} left out"),
             short => format!("{short} falling short"),
         };
@@ -159,10 +163,17 @@ impl<'a> Group<'a> {
             }
         };
         let (mut outliers, mut changes, before) = (Vec::new(), Vec::new(), left_out.len());
+        let mut remarks = IndexMap::new();
         for (number, batch) in members.chunks(BATCH).enumerate() {
             require_batch_room(number, 2 * size_of_val(outliers.as_slice()))?;
             for card in batch {
-                match judge(card) {
+                let verdict = judge(card);
+                let notes = match &verdict {
+                    Ok(verdict) => verdict.notes.clone(),
+                    Err(_) => card.troubles.iter().map(|&trouble| trouble.into()).collect(),
+                };
+                notes.into_iter().for_each(|note| *remarks.entry(note).or_default() += 1);
+                match verdict {
                     Ok(verdict) => outliers.extend((!verdict.findings.is_empty()).then_some(verdict)),
                     Err(error) => left_out.push(LeftOut {
                         source: card.identity.source.clone(),
@@ -179,7 +190,10 @@ impl<'a> Group<'a> {
                 require_batch_room(batch + 1, 2 * size_of_val(changes.as_slice()))?;
             }
         }
-        let notes = unchecked(&medians).filter(|_| baseline.is_none()).chain(troubles(&members)).collect();
+        let notes = unchecked(&medians)
+            .filter(|_| baseline.is_none())
+            .chain(commonest(remarks, members.len()))
+            .collect();
         let (model, simulated) = (members[0].identity.model.as_str(), members[0].identity.simulated);
         let (runs, cards, unjudged) = (members.len(), cards.len(), left_out.len() - before);
         Ok(Self { model, simulated, runs, cards, medians, outliers, changes, notes, members, unjudged })
@@ -201,16 +215,11 @@ fn unchecked(medians: &Medians) -> impl Iterator<Item = String> {
     kinds.map(|(ids, why)| format!("Not checked, since {why}: {}.", some_of(ids)))
 }
 
-/// The commonest of the runs' own warnings. One that all of them share makes none an outlier.
-fn troubles(members: &[&Card]) -> impl Iterator<Item = String> {
-    let mut counts: IndexMap<&'static str, usize> = IndexMap::new();
-    members
-        .iter()
-        .flat_map(|card| &card.troubles)
-        .for_each(|trouble| *counts.entry(trouble).or_default() += 1);
-    let runs = members.len();
-    let commonest = counts.sorted_by(|_, a, _, b| b.cmp(a)).take(MOST_TROUBLES);
-    commonest.map(move |(trouble, count)| format!("In {count} of {runs} runs: {trouble}"))
+/// The commonest notes of the runs' own verdicts, given how many `runs` have each. A run that passes is not
+/// listed, so these would be lost.
+fn commonest(counts: IndexMap<String, usize>, runs: usize) -> impl Iterator<Item = String> {
+    let commonest = counts.sorted_by(|_, a, _, b| b.cmp(a)).take(MOST_NOTES);
+    commonest.map(move |(note, count)| format!("In {count} of {runs} runs: {note}"))
 }
 
 impl Verdict {

@@ -64,6 +64,11 @@ impl Runs {
                 require_batch_room(files.len() / BATCH, 4 * size_of_val(files.as_slice()))?;
             }
         }
+        if sources.iter().any(|source| source.is_dir()) {
+            // Links, or folders that overlap, can lead to one file several times.
+            let mut seen = HashSet::new();
+            files.retain(|file| is_new(file, &mut seen));
+        }
         for (number, batch) in files.chunks(BATCH).enumerate() {
             // The list of cards moves as it grows.
             require_batch_room(number, 2 * size_of_val(runs.cards.as_slice()))?;
@@ -147,7 +152,12 @@ fn unreachable_path(path: &Path, error: &walkdir::Error) -> LeftOut {
     LeftOut::file(path, format!("cannot read {}: {cause}", path.display()))
 }
 
-/// The files that a source stands for. Links are followed, and a file that several lead to comes once.
+/// Whether no path that has been `seen` leads to the same place.
+fn is_new(path: &Path, seen: &mut HashSet<PathBuf>) -> bool {
+    fs::canonicalize(path).map_or(true, |place| seen.insert(place))
+}
+
+/// The files that a source stands for. Links are followed, and a folder that several lead to is read once.
 fn find(source: &Path) -> Box<dyn Iterator<Item = Result<PathBuf, LeftOut>> + '_> {
     if !source.is_dir() {
         return Box::new(iter::once(unless_a_pipe(source.into())));
@@ -156,9 +166,8 @@ fn find(source: &Path) -> Box<dyn Iterator<Item = Result<PathBuf, LeftOut>> + '_
     // Hidden files include those that are still being written.
     let is_wanted = move |entry: &DirEntry| {
         let is_visible = entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.');
-        is_visible
-            && (entry.file_type().is_dir() || is_named_json(entry.path()))
-            && fs::canonicalize(entry.path()).map_or(true, |place| seen.insert(place))
+        let path = entry.path();
+        is_visible && if entry.file_type().is_dir() { is_new(path, &mut seen) } else { is_named_json(path) }
     };
     let file = |entry: Result<DirEntry, walkdir::Error>| match entry {
         Ok(entry) => (!entry.file_type().is_dir()).then(|| unless_a_pipe(entry.into_path())),

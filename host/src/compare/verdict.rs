@@ -12,6 +12,9 @@ use crate::catalogue::{Better, device};
 use crate::report::terminal::verdict as terminal;
 use crate::report::{self, Check, Status, Unit, text};
 
+const OLD_BASELINE: &str = "The baseline is by 0.2.0 or earlier, which read some latencies from one SM, so those get \
+                            wide allowances. Save it again for a closer check.";
+
 /// A way in which a run departs from its baseline.
 #[derive(Clone, Debug, Serialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
@@ -123,7 +126,7 @@ impl Verdict {
         let entries: HashMap<&str, &Entry> = card.entries.iter().map(|it| (it.label.id, it)).collect();
         let mut findings = own_findings(card, terms);
         let mut notes: Vec<String> = card.troubles.iter().map(|&trouble| trouble.into()).collect();
-        let (mut has_compared, mut has_passed_over) = (false, false);
+        let (mut has_compared, mut has_passed_over, mut has_wide_allowance) = (false, false, false);
         for expected in expected {
             let fact = expected.label.id;
             let missing = |reason| Some(Finding::Missing { fact, reason });
@@ -131,6 +134,7 @@ impl Verdict {
                 Ok(own) if own.label.unit == expected.label.unit => {
                     // Every map has the clock, whatever it was asked for.
                     has_compared |= fact != device::CLOCK.id;
+                    has_wide_allowance |= terms.saved_by_0_2 && own.label.rule.one_sm_allowance.is_some();
                     Finding::between(own, expected, terms)
                 }
                 Ok(own) => {
@@ -155,6 +159,9 @@ impl Verdict {
                 }
             };
             findings.extend(finding);
+        }
+        if has_wide_allowance && !card.saved_by_0_2 {
+            notes.push(OLD_BASELINE.into());
         }
         if has_passed_over && !has_compared && !findings.iter().any(Finding::is_shortfall) {
             let reason = "The baseline has none of the facts that the run was asked for".into();
