@@ -20,10 +20,15 @@ pub fn verify(placed: &Placed, outcome: &Outcome, records: &[Record]) -> Result<
     if outcome.span.cycles == 0 {
         return fail("never ran".into());
     }
+    // After as many windows as the chain has links, the walk repeats itself. A chase through code never does.
+    let period = if placed.code_segments() == 0 { chain.links as usize } else { records.len() };
     let (mut step, window_steps) = (placed.first_step, experiment.loads % chain.links);
-    for (window, record) in (1..).zip(records) {
+    let next_link = |window: usize| {
         step = chain.advance(step, window_steps);
-        let expected = link_after(window, step) as u32;
+        link_after(window as u64, step) as u32
+    };
+    let expected: Vec<u32> = (1..=period.min(records.len())).map(next_link).collect();
+    for (window, (record, &expected)) in (1..).zip(records.iter().zip(expected.iter().cycle())) {
         if record.link != expected {
             return fail(format!(
                 "loaded {:#x} in window {window}, where the CPU finds {expected:#x}",
@@ -31,6 +36,7 @@ pub fn verify(placed: &Placed, outcome: &Outcome, records: &[Record]) -> Result<
             ));
         }
     }
+    let step = placed.step_after(records.len() as u32);
     let ends = (0..experiment.threads)
         .map(|walker| chain.advance(step, chain.first_step(walker, experiment.threads)))
         .map(|step| digest(link_after(records.len() as u64, step)))
@@ -84,6 +90,16 @@ mod tests {
         verify_overlap(&span(10_000, 50_000), &span(5000, 60_000)).unwrap();
         assert!(verify_overlap(&span(10_000, 50_000), &span(20_000, 60_000)).is_err());
         assert!(verify_overlap(&span(10_000, 50_000), &span(5000, 30_000)).is_err());
+    }
+
+    #[test]
+    fn a_later_lap_is_checked_like_the_first() {
+        let (placed, outcome, _) = finished_job();
+        let mut records =
+            [0x1180, 0x1100, 0x1080, 0x1000, 0x1180, 0x1100].map(|link| Record { link, cycles: 100 });
+        verify(&placed, &outcome, &records).unwrap();
+        records[4].link = 0x1000;
+        assert!(verify(&placed, &outcome, &records).unwrap_err().to_string().contains("window 5"));
     }
 
     #[test]
