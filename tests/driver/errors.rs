@@ -101,6 +101,38 @@ fn an_error_from_an_optional_call_changes_nothing() {
 }
 
 #[test]
+fn a_mapping_that_fails_at_any_step_is_reported_and_undone() {
+    const GATHER: &str = "bandwidth --only gather --samples 1";
+    // What has been taken by then: ranges of addresses, blocks, and copies of a block.
+    for (step, taken) in [
+        ("cuMemGetAllocationGranularity,1", [0, 0, 0]),
+        ("cuMemAddressReserve,1", [0, 0, 0]),
+        ("cuMemCreate,1", [1, 0, 0]),
+        ("cuMemMap,3", [1, 1, 2]),
+        ("cuMemSetAccess,1", [1, 1, 4]),
+    ] {
+        let variables = [("STAND_IN_MAPS", "1"), ("STAND_IN_FAIL", step)];
+        let ending = Ending::of(GATHER, &variables);
+        assert!(ending.blames("at many addresses: the stand-in refuses with 999"), "{step}: {ending:?}");
+        let calls = calls(GATHER, &variables);
+        let released = ["cuMemAddressFree", "cuMemRelease", "cuMemUnmap"];
+        assert_eq!(released.map(|call| calls.get(call).copied().unwrap_or(0)), taken, "{step}");
+    }
+}
+
+#[test]
+fn a_limit_on_addresses_leaves_a_plain_table() {
+    let limited = [
+        ("STAND_IN_MAPS", "1"),
+        ("STAND_IN_FAIL", "cuMemAddressReserve,1"),
+        ("STAND_IN_CODE", "2"),
+        ("STAND_IN_RATES", "50,100"),
+    ];
+    let (code, report) = crate::report("bandwidth --only gather --samples 1", &limited);
+    assert_eq!((code, report.runs[0].value("gather.row64_bandwidth").map(f64::round)), (Some(0), Some(50.0)));
+}
+
+#[test]
 fn a_code_that_the_driver_has_no_words_for_is_given_by_number() {
     // The first call is made directly, and the second through cust.
     for (call, exit) in [("cuInit,1", 3), ("cuLaunchKernel,1", 1)] {

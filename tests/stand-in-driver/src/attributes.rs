@@ -22,6 +22,7 @@ pub fn of(number: u32, device: u32) -> Option<u32> {
         38 => 1 << 18,
         39 => 2048,
         75 => numbers("STAND_IN_CAPABILITY", "8")[0],
+        102 => is("STAND_IN_MAPS", "1").into(),
         133 if numbers("STAND_IN_VERSION", "13000")[0] < 12_030 => return None,
         133 => numbers("STAND_IN_MPS", "0")[0].min(1),
         _ => 0,

@@ -21,6 +21,7 @@
 //! | `STAND_IN_MEMORY` | The MiB that are free and those that there are, in place of 256 and 256 |
 //! | `STAND_IN_KIND` | `slice`, `unnamed-slice`, `confidential`, `integrated` or `profiled` |
 //! | `STAND_IN_LIBRARIES` | With 1 it compiles libraries. Which thread compiles a kernel then varies from run to run |
+//! | `STAND_IN_MAPS` | With 1 it has the calls for virtual memory. They map nothing, so one of them must be told to fail |
 //! | `STAND_IN_CLUSTER` | The most blocks in a cluster |
 //! | `STAND_IN_FAIL` | `cuInit,1` fails the first call of `cuInit`, and every later one |
 //! | `STAND_IN_HANG` | As `STAND_IN_FAIL`, for a call that never returns |
@@ -161,6 +162,10 @@ calls! {
     cuMemAlloc_v2: (memory: *mut *mut u8, bytes: usize) { *memory = allocate(bytes, links::CURRENT.get()) }
     cuMemAllocHost_v2: (memory: *mut *mut u8, bytes: usize) { *memory = allocate(bytes, links::HOST) }
     cuMemFree_v2 | cuMemFreeHost: (memory: *mut u8) { alloc::dealloc(memory, ALLOCATIONS.lock().unwrap().remove(&(memory as usize)).unwrap()) }
+    cuMemGetAllocationGranularity: (bytes: *mut usize) { *bytes = 2 << 20 }
+    cuMemAddressReserve: (start: *mut usize, _bytes: usize, alignment: usize) { *start = alignment }
+    cuMemCreate: (handle: *mut u64) { *handle = 1 }
+    cuMemMap | cuMemSetAccess | cuMemUnmap | cuMemRelease | cuMemAddressFree: () {}
     cuMemsetD8_v2: (memory: *mut u8, value: u8, bytes: usize) { memory.write_bytes(value, bytes) }
     cuMemcpyHtoD_v2 | cuMemcpyDtoH_v2: (to: *mut u8, from: *const u8, bytes: usize) { ptr::copy(from, to, bytes) }
 
