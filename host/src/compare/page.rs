@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use indexmap::IndexMap;
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use super::fleet::Group;
 use super::sources::{BATCH, require_batch_room};
@@ -47,7 +47,7 @@ impl Fleet<'_> {
     }
 }
 
-fn rest(count: usize, shown: usize) -> Markup {
+fn rest(count: usize, shown: usize) -> Html {
     html! { @if count > shown { " and " (count - shown) " more" } }
 }
 
@@ -55,7 +55,7 @@ fn anchor(group: usize, outlier: usize) -> String {
     format!("run{group}-{outlier}")
 }
 
-fn findings(number: usize, group: &Group) -> Markup {
+fn findings(number: usize, group: &Group) -> Html {
     let list = |rows: Vec<[String; 2]>| html! { @for [kind, text] in rows { br; b { (kind) } " " (text) } };
     html! {
         @for (position, verdict) in group.outliers.iter().enumerate().take(DESCRIBED) {
@@ -78,7 +78,7 @@ struct Spread<'a> {
     short: Vec<(usize, &'a Verdict, f64)>,
 }
 
-fn spreads(number: usize, group: &Group) -> Markup {
+fn spreads(number: usize, group: &Group) -> Html {
     let mut facts: IndexMap<(&'static str, Unit), Spread> = IndexMap::new();
     for entry in group.members.iter().flat_map(|card| &card.entries) {
         facts.entry((entry.label.id, entry.label.unit)).or_default().values.push(entry.judged().value);
@@ -115,7 +115,7 @@ fn spreads(number: usize, group: &Group) -> Markup {
     }
 }
 
-fn histogram(Spread { values, short }: &Spread, middle: f64, unit: Unit) -> Markup {
+fn histogram(Spread { values, short }: &Spread, middle: f64, unit: Unit) -> Html {
     let [least, most] = [f64::min, f64::max].map(|pick| values.iter().copied().fold(middle, pick));
     if least == most {
         return html! { "the same in every run" };

@@ -1,6 +1,6 @@
 //! The facts of one unit as bars, each with a whisker for its range.
 
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use crate::catalogue;
 use crate::report::text::{self, brief};
@@ -12,7 +12,7 @@ pub fn is_charted(id: &str) -> bool {
 }
 
 /// The chart, if there are two or more facts to set side by side.
-pub fn draw(run: &Run, unit: Unit) -> Option<Markup> {
+pub fn draw(run: &Run, unit: Unit) -> Option<Html> {
     let facts = run.facts.iter().filter(|(id, fact)| fact.unit == Some(unit) && is_charted(id));
     let mut bars: Vec<(&String, &Fact, f64)> =
         facts.filter_map(|(id, fact)| Some((id, fact, fact.value?.0))).collect();

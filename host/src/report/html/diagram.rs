@@ -1,6 +1,6 @@
 //! The hierarchy as tiers of boxes, from the SM down to the host.
 
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use super::figures::Figures;
 use crate::catalogue::{self, Declaration, Drawn, Topic, topics};
@@ -10,7 +10,7 @@ use crate::report::{Run, Status};
 const TIERS: [&str; 5] = ["In an SM", "Between SMs", "On the chip", "On the card", "To the host"];
 
 /// The diagram, with the levels that the run says anything about.
-pub fn draw(run: &Run, figures: &Figures) -> Markup {
+pub fn draw(run: &Run, figures: &Figures) -> Html {
     let boxes = |tier| {
         let levels = topics::ALL.iter().filter(move |level| level.tier == Some(tier));
         levels.filter_map(|level| level_box(run, figures, level)).collect::<Vec<_>>()
@@ -28,7 +28,7 @@ pub fn draw(run: &Run, figures: &Figures) -> Markup {
     }
 }
 
-fn level_box(run: &Run, figures: &Figures, level: &Topic) -> Option<Markup> {
+fn level_box(run: &Run, figures: &Figures, level: &Topic) -> Option<Html> {
     let figure = |Declaration { id, label, .. }: &Declaration, words: &str| {
         let fact = run.facts.get(*id).filter(|fact| fact.status != Status::Skipped)?;
         let shown = match fact.value {

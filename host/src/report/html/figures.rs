@@ -1,7 +1,7 @@
 //! Chooses a run's figures and their order, and knows which one is behind each fact.
 
 use indexmap::IndexMap;
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use super::plot::{self, Mark};
 use super::{bars, heat, page_sides};
@@ -44,7 +44,7 @@ enum Place {
 
 struct Figure {
     title: String,
-    body: Markup,
+    body: Html,
     place: Place,
 }
 
@@ -59,7 +59,7 @@ pub struct Figures<'a> {
 impl<'a> Figures<'a> {
     pub fn of(index: usize, run: &'a Run) -> Self {
         let mut all = IndexMap::new();
-        let mut add = |subject, title: &str, place, body: Option<Markup>| {
+        let mut add = |subject, title: &str, place, body: Option<Html>| {
             all.extend(body.map(|body| (subject, Figure { title: title.into(), body, place })));
         };
         add(Subject::Sharing, "What each pair of SMs shares", Place::Results, heat::sharing(run));
@@ -111,7 +111,7 @@ impl<'a> Figures<'a> {
     }
 
     /// The figures for the top of the page.
-    pub fn featured(&self) -> Option<Markup> {
+    pub fn featured(&self) -> Option<Html> {
         self.render(|_, place| place < Place::Evidence)
     }
 
@@ -124,14 +124,14 @@ impl<'a> Figures<'a> {
     }
 
     /// The figures of those of them that are chosen.
-    pub fn evidence(&self, chosen: impl Fn(&str) -> bool) -> Option<Markup> {
+    pub fn evidence(&self, chosen: impl Fn(&str) -> bool) -> Option<Html> {
         self.render(
             |subject, place| matches!((subject, place), (Subject::Series(id), Place::Evidence) if chosen(id)),
         )
     }
 
     /// The figures for the end of the page.
-    pub fn appendix(&self) -> Option<Markup> {
+    pub fn appendix(&self) -> Option<Html> {
         self.render(|_, place| place == Place::Appendix)
     }
 
@@ -139,7 +139,7 @@ impl<'a> Figures<'a> {
         format!("run{}-figure{position}", self.index)
     }
 
-    fn render(&self, chosen: impl Fn(Subject, Place) -> bool) -> Option<Markup> {
+    fn render(&self, chosen: impl Fn(Subject, Place) -> bool) -> Option<Html> {
         let figures =
             self.all.iter().enumerate().filter(|(_, (subject, figure))| chosen(**subject, figure.place));
         let figures: Vec<_> = figures.collect();
@@ -183,7 +183,7 @@ fn marks(run: &Run, series: &str) -> Vec<Mark> {
 }
 
 /// A series that cannot be plotted.
-fn table(series: &Series) -> Markup {
+fn table(series: &Series) -> Html {
     html! {
         div.scrolls {
             table {

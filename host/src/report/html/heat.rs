@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::fmt::Write;
 
 use indexmap::{IndexMap, IndexSet};
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use crate::report::curve::{Axis, Curve};
 use crate::report::text::{self, brief};
@@ -28,7 +28,7 @@ fn divisions(run: &Run) -> Vec<(&Vec<Vec<u32>>, String)> {
 }
 
 /// A cell for each pair of SMs, coloured by the smallest group that holds both.
-pub fn sharing(run: &Run) -> Option<Markup> {
+pub fn sharing(run: &Run) -> Option<Html> {
     let divisions = divisions(run);
     let sms = *run.groups.values().flatten().flatten().max().filter(|&&sm| (sm as usize) < MOST_SMS)? + 1;
     let shade = |rank: usize| {
@@ -81,7 +81,7 @@ fn blocks(groups: &[Vec<u32>]) -> String {
 }
 
 /// A series that has a row for each SM, with SMs of one GPC side by side.
-pub fn by_sm(run: &Run, series: &Series) -> Option<Markup> {
+pub fn by_sm(run: &Run, series: &Series) -> Option<Html> {
     let curve = Curve::of(series).filter(|curve| curve.varied.name == "sm" && series.rows() <= MOST_SMS)?;
     let values: IndexMap<u32, f64> =
         curve.lines[0].points.iter().map(|&(sm, value)| (sm as u32, value)).collect();
@@ -118,7 +118,7 @@ pub fn by_sm(run: &Run, series: &Series) -> Option<Markup> {
 }
 
 /// A series that has a row for each pair of SMs, as a matrix with the SMs of each GPC together.
-pub fn by_pair(run: &Run, series: &Series) -> Option<Markup> {
+pub fn by_pair(run: &Run, series: &Series) -> Option<Html> {
     /// The colours that the cells are rounded to. Each is one path, which keeps the page small.
     const SHADES: usize = 32;
     let (ones, others, result) = (series.numbers("sm")?, series.numbers("other_sm")?, series.columns.get(1)?);
@@ -170,7 +170,7 @@ fn fill(share: f64) -> String {
 }
 
 /// The key to the colours, with its top at this height.
-fn colour_bar(scale: &Axis, top: f64) -> Markup {
+fn colour_bar(scale: &Axis, top: f64) -> Html {
     html! {
         g transform={ "translate(60 " (top) ")" } shape-rendering="crispEdges" {
             @for step in 0..56 { rect x=(5 * step) width="5" height="9" fill=(fill(f64::from(step) / 55.0)) {} }

@@ -10,7 +10,7 @@ mod plot;
 use std::io::{self, Write};
 
 use indexmap::IndexMap;
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{DOCTYPE, Html, html};
 
 use self::figures::Figures;
 use super::terminal::verdict::{heading, rows};
@@ -49,7 +49,7 @@ pub fn write(report: &Report, out: impl Write) -> io::Result<()> {
 }
 
 /// Writes a page with this title and body, in the common style.
-pub(crate) fn write_page(title: &str, body: Markup, mut out: impl Write) -> io::Result<()> {
+pub(crate) fn write_page(title: &str, body: Html, mut out: impl Write) -> io::Result<()> {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -58,15 +58,15 @@ pub(crate) fn write_page(title: &str, body: Markup, mut out: impl Write) -> io::
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
                 title { "warpscope: " (title) }
-                style { (PreEscaped(include_str!("style.css"))) }
+                style { (Html::from_already_escaped_const(include_str!("style.css"))) }
             }
             body { (body) }
         }
     };
-    writeln!(out, "{}", page.0)
+    writeln!(out, "{}", page.into_string())
 }
 
-fn article(host: &str, index: usize, run: &Run) -> Markup {
+fn article(host: &str, index: usize, run: &Run) -> Html {
     let figures = Figures::of(index, run);
     let Device { pci_address, driver_version, vbios, .. } = &run.device;
     let details = [("PCI", pci_address), ("driver", driver_version), ("VBIOS", vbios)];
@@ -97,7 +97,7 @@ fn article(host: &str, index: usize, run: &Run) -> Markup {
     }
 }
 
-fn notices(run: &Run) -> Markup {
+fn notices(run: &Run) -> Html {
     let failed: Vec<&str> = run.failures().map(|(id, _)| id.as_str()).collect();
     html! {
         @if run.device.simulated { p.notice { "This run is " (text::SIMULATED) "." } }
@@ -139,7 +139,7 @@ fn topics<'a>(run: &'a Run, figures: &Figures<'a>) -> IndexMap<&'a str, Vec<&'a 
     topics
 }
 
-fn facts<'a>(facts: impl Iterator<Item = (&'a String, &'a Fact)>, figures: Option<&Figures>) -> Markup {
+fn facts<'a>(facts: impl Iterator<Item = (&'a String, &'a Fact)>, figures: Option<&Figures>) -> Html {
     html! {
         table.facts {
             @for (id, fact) in facts {
@@ -154,7 +154,7 @@ fn facts<'a>(facts: impl Iterator<Item = (&'a String, &'a Fact)>, figures: Optio
 }
 
 /// What `warpscope explain` says of a fact, folded away under its label.
-fn explanation(id: &str) -> Markup {
+fn explanation(id: &str) -> Html {
     html! {
         @if let Some(fact) = catalogue::find(id) {
             details {
@@ -166,7 +166,7 @@ fn explanation(id: &str) -> Markup {
 }
 
 /// Text in which backticks enclose code.
-fn with_code(text: &str) -> Markup {
+fn with_code(text: &str) -> Html {
     html! { @for (index, part) in text.split('`').enumerate() { @if index % 2 == 1 { code { (part) } } @else { (part) } } }
 }
 
@@ -177,7 +177,7 @@ fn colour(index: usize) -> String {
 }
 
 /// Names the colours of the palette, in order.
-fn legend<'a>(names: impl IntoIterator<Item = &'a str>) -> Markup {
+fn legend<'a>(names: impl IntoIterator<Item = &'a str>) -> Html {
     html! {
         p.legend {
             @for (index, name) in names.into_iter().enumerate() {

@@ -1,6 +1,6 @@
 //! A page of memory as a grid of chunks, each coloured by the side of L2 that it is on.
 
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use crate::analysis::groups;
 use crate::report::text::brief;
@@ -15,7 +15,7 @@ const CELL: usize = 10;
 const KINDS: [(&str, &str); 2] = [("near the first SM", "#c6dbef"), ("far from it", "#08519c")];
 
 /// The grid, if the series has a latency at each offset and those fall into near and far.
-pub fn draw(series: &Series) -> Option<Markup> {
+pub fn draw(series: &Series) -> Option<Html> {
     let (offsets, latencies) = (series.numbers("offset")?, series.numbers("latency")?);
     let is_drawable = offsets.len() == latencies.len() && (2..=COLUMNS * MOST_ROWS).contains(&offsets.len());
     let limit = groups::divide(is_drawable.then_some(&latencies)?)?;

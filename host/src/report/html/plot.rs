@@ -2,7 +2,7 @@
 
 use std::error::Error;
 
-use maud::{Markup, PreEscaped, html};
+use maud::{Html, html};
 use plotters::coord::cartesian::Cartesian2d;
 use plotters::element::DashedPathElement;
 use plotters::prelude::*;
@@ -39,7 +39,7 @@ pub struct Mark {
 }
 
 /// The plot, if the series is a curve.
-pub fn draw(series: &Series, marks: &[Mark]) -> Option<Markup> {
+pub fn draw(series: &Series, marks: &[Mark]) -> Option<Html> {
     let mut curve = Curve::of(series)?;
     let points: usize = curve.lines.iter().map(|line| line.points.len()).sum();
     let thinned = points > MOST_POINTS;
@@ -50,7 +50,7 @@ pub fn draw(series: &Series, marks: &[Mark]) -> Option<Markup> {
     render(&mut svg, &curve, marks).ok()?;
     Some(html! {
         // plotters escapes the text that it draws.
-        div role="img" aria-label=(series.title) { (PreEscaped(svg)) }
+        div role="img" aria-label=(series.title) { (Html::from_already_escaped(svg)) }
         @match curve.lines.len() {
             1 => {},
             lines if lines <= PALETTE.len() => (legend(curve.lines.iter().map(|line| line.name.as_str()))),
