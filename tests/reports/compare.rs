@@ -30,6 +30,9 @@ fn a_glob_after_check_does_not_make_its_first_run_the_baseline() {
     let slow = scaled(healthy("a"), &[("dram.read_bandwidth", 0.8)]);
     let folder = Folder::with(&[("a.json", &slow), ("b.json", &healthy("b")), ("c.json", &healthy("c"))]);
     folder.refuses("compare --check a.json b.json c.json", "write --check=a.json to hold the rest to it");
+    for lone in ["compare --check .", "compare --check a.json", "compare --check"] {
+        folder.refuses(lone, "name the runs first");
+    }
     folder.says("compare --check=b.json a.json c.json", 1, &["dram.read_bandwidth"]);
     folder.says("compare a.json c.json --check b.json", 1, &["dram.read_bandwidth"]);
 }

@@ -66,40 +66,50 @@ impl Check {
 #[derive(clap::Args)]
 pub struct Args {
     /// Saved runs, folders of them, or shipped references
-    #[arg(required = true, value_name = "RUN")]
+    #[arg(required_unless_present = "check", value_name = "RUN")]
     pub runs: Vec<PathBuf>,
 }
 
 impl Args {
     /// In `--check runs/*.json` the first run becomes the baseline, and nothing would judge it.
-    fn refuse_swallowed_run(&self, check: &Check) -> Result<()> {
-        let (Some(baseline), [first, rest @ ..]) = (check.source(), self.runs.as_slice()) else {
+    fn refuse_swallowed_run(&self, check: &Check, baseline: &Baseline, runs: &[Card]) -> Result<()> {
+        let (Some(source), [first, rest @ ..]) = (check.source(), self.runs.as_slice()) else {
             return Ok(());
         };
         let words = Vec::from_iter(std::env::args_os());
-        let in_a_row = [OsStr::new("--check"), baseline.as_os_str(), first.as_os_str()];
-        let is_glob = are_neighbours(baseline, first) && words.windows(3).any(|row| row == in_a_row);
+        let in_a_row = [OsStr::new("--check"), source.as_os_str(), first.as_os_str()];
+        let is_glob = are_neighbours(source, first) && words.windows(3).any(|row| row == in_a_row);
         match rest {
             _ if !is_glob => Ok(()),
-            [] => refuse_hidden_shortfall(baseline, first, check),
-            _ => Err(may_be_a_run(baseline, "")),
+            [] => refuse_hidden_shortfall([source, first], baseline.cards(), runs, check),
+            _ => Err(may_be_a_run(source, "")),
         }
     }
 
     /// Prints the comparison, and says whether it passed.
     pub fn run(&self, Common { outputs, check, .. }: &Common) -> Result<bool> {
         outputs.check_for_comparison()?;
-        self.refuse_swallowed_run(check)?;
+        if self.runs.is_empty() {
+            return Err(Error::Input(
+                "there is no run to compare: a path after --check is the baseline, so name the runs first, as in \
+                 `warpscope compare runs/ --check`"
+                    .into(),
+            ));
+        }
         let baseline = check.baseline()?;
         let tolerance = check.tolerance.unwrap_or_default();
         let runs = Runs::read(&self.runs)?;
+        if let Some(baseline) = &baseline {
+            self.refuse_swallowed_run(check, baseline, &runs.cards)?;
+        }
 
         let two_files = self.runs.len() == 2 && !self.runs.iter().any(|source| source.is_dir());
         match (runs.cards.as_slice(), runs.left_out.as_slice(), &check.check) {
             ([_], [unreadable], _) if two_files => Err(Error::Input(unreadable.reason.clone())),
             ([a, b], [], Some(None)) if two_files && !check.expects_gpus() => {
                 let verdict = Baseline::new(vec![a.clone()])?.check(b, tolerance)?;
-                refuse_hidden_shortfall(&self.runs[0], &self.runs[1], check)?;
+                let (first, second) = runs.cards.split_at(1);
+                refuse_hidden_shortfall([&self.runs[0], &self.runs[1]], first, second, check)?;
                 outputs.write_comparison(&verdict).map(|()| verdict.passed)
             }
             ([a, b], [], None) if two_files && !check.expects_gpus() => {
@@ -136,12 +146,16 @@ fn are_neighbours(first: &Path, second: &Path) -> bool {
 
 /// A glob that matches two files looks like a baseline and a run. That is refused where it would pass only
 /// because the worse of two sibling cards comes first.
-fn refuse_hidden_shortfall(first: &Path, second: &Path, check: &Check) -> Result<()> {
+fn refuse_hidden_shortfall(
+    [first, second]: [&Path; 2],
+    baseline: &[Card],
+    runs: &[Card],
+    check: &Check,
+) -> Result<()> {
     if !are_neighbours(first, second) {
         return Ok(());
     }
-    let (tolerance, read) = (check.tolerance.unwrap_or_default(), |path: &Path| Runs::read(&[path.into()]));
-    let (baseline, runs) = (read(first)?.cards, read(second)?.cards);
+    let tolerance = check.tolerance.unwrap_or_default();
     // A baseline may well lack facts, as an older or a shorter run does.
     let is_a_fault =
         |finding: &Finding| finding.is_shortfall() && !matches!(finding, Finding::Missing { .. });
@@ -150,8 +164,8 @@ fn refuse_hidden_shortfall(first: &Path, second: &Path, check: &Check) -> Result
         verdict.is_ok_and(|verdict| verdict.findings.iter().any(is_a_fault))
     };
     let is_a_sibling = |card: &Card| runs.iter().all(|run| run.is_a_sibling_of(card));
-    if baseline.iter().any(|card| is_a_sibling(card) && falls_short(card, &runs))
-        && !runs.iter().any(|run| falls_short(run, &baseline))
+    if baseline.iter().any(|card| is_a_sibling(card) && falls_short(card, runs))
+        && !runs.iter().any(|run| falls_short(run, baseline))
     {
         return Err(may_be_a_run(first, &format!(", and it falls short of {}", second.display())));
     }

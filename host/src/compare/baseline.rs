@@ -45,6 +45,11 @@ impl Baseline {
         Self { cards: cards.collect(), chosen: false }
     }
 
+    /// Its runs.
+    pub fn cards(&self) -> &[Card] {
+        &self.cards
+    }
+
     /// What a fleet's heading calls it.
     pub(super) fn name(&self) -> String {
         match self.cards.first().filter(|_| self.chosen) {
