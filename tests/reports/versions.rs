@@ -3,6 +3,7 @@
 use std::assert_matches;
 
 use serde_json::{Value, json};
+use warpscope::report::explain;
 
 use crate::{Folder, healthy, scaled, with};
 
@@ -19,6 +20,14 @@ fn reports_of_schema_1_open_whole() {
     ] {
         assert_eq!(folder.run(&format!("report {name} --json -"), 0), text);
     }
+}
+
+#[test]
+fn every_id_of_schema_1_is_explained() {
+    let run = &serde_json::from_str::<Value>(SCHEMA_1).unwrap()["runs"][0];
+    let ids = ["facts", "series", "groups"].iter().flat_map(|part| run[part].as_object().unwrap().keys());
+    let unexplained = Vec::from_iter(ids.filter(|id| explain::fact(id).is_err()));
+    assert!(unexplained.is_empty(), "`warpscope explain` does not know {unexplained:?}");
 }
 
 #[test]

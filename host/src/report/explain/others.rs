@@ -33,6 +33,11 @@ const OTHER_SERIES: &[(&str, &str)] = &[
     ("const.bandwidth_8", "The same as const.bandwidth_1, with eight lanes of each warp."),
     ("health.sms", "The time that each SM took over a round of integer, f32 and f64 arithmetic."),
     ("kernels", "What each kernel takes of an SM, as `warpscope devices` lists it."),
+    ("l2.atomic.edge", "In a report that 0.2.0 saved, the share of atomics that miss L2 at each footprint."),
+    (
+        "const.uniform.l15.hits",
+        "In a report that 0.2.0 saved, how many uniform loads from L1.5 took each number of cycles.",
+    ),
 ];
 
 pub fn explain(id: &str) -> Option<Entry> {
