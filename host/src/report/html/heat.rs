@@ -191,7 +191,7 @@ mod tests {
         let series = Series::new("", columns, [[0.0, 700.0, 1.0], [0.0, 500.0, 2.0], [1.0, 700.0, 2.0]]);
         let mut run = Run::default();
         let fast_cells = |run: &Run| {
-            let svg = by_pair(run, &series).unwrap().0;
+            let svg = by_pair(run, &series).unwrap().into_string();
             svg.split_once(" d=\"").unwrap().1.split_once('"').unwrap().0.to_owned()
         };
         assert_eq!(fast_cells(&run), "M0 2.5h1M2 0.5h1");
