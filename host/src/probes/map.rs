@@ -49,6 +49,10 @@ impl Probe {
     fn explain(&self, run: &mut Run, error: &Error) {
         let missing = self.facts.iter().filter(|fact| !run.facts.contains_key(fact.id));
         let missing: Vec<Id> = missing.map(|&fact| fact.into()).collect();
+        // A partial run has a warning of its own.
+        if missing.is_empty() && matches!(error, Error::Interrupted) {
+            return;
+        }
         if missing.is_empty() && matches!(Fact::from(error.clone()).status, Status::Unknown | Status::Skipped)
         {
             let message = format!("The probe of {} stopped early: {error}.", self.group);

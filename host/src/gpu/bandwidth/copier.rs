@@ -186,7 +186,8 @@ impl Copier {
                 sieve.collect(|| Ok(Some(by_slowest(vec![lanes[0].wall_time(plan.bytes, copies)?]))))
             })?,
             _ => {
-                let mut trailing = trail.then(|| (copies * parts_of(plan.bytes).0).div_ceil(16));
+                let few = (copies * parts_of(plan.bytes).0).div_ceil(16);
+                let mut trailing = trail.then(|| vec![few; lanes.len()]);
                 sieve.collect(|| {
                     Ok(self.time_piece(lanes, plan.bytes, copies, &mut trailing)?.map(by_slowest))
                 })?
@@ -199,32 +200,35 @@ impl Copier {
         Ok((0..lanes.len()).map(samples).collect())
     }
 
-    /// The microseconds of `copies` copies in each lane. Any `trailing` ones grow in number until they
-    /// outlast the slowest lane.
+    /// The microseconds of `copies` copies in each lane. A lane's `trailing` parts, if it has any, grow in
+    /// number until they outlast the slowest lane.
     fn time_piece(
         &mut self,
         lanes: &[Lane],
         bytes: u64,
         copies: u32,
-        trailing: &mut Option<u32>,
+        trailing: &mut Option<Vec<u32>>,
     ) -> Result<Option<Vec<f64>>> {
         let mut timers: Vec<_> = self.timers.iter_mut().map(|timers| timers.iter_mut()).collect();
         let next_timer = |lane: &Lane| timers[lane.mover].next().expect("each lane has a timer");
         let mut timers: Vec<_> = lanes.iter().map(next_timer).collect();
         let (parts, part) = parts_of(bytes);
         loop {
-            let enqueue = |bytes, copies| move |lane: usize| lanes[lane].enqueue(bytes, copies);
-            let (timed, after) = (enqueue(bytes, copies), enqueue(part, trailing.unwrap_or(0)));
+            let timed = |lane: usize| lanes[lane].enqueue(bytes, copies);
+            let after = |lane: usize| lanes[lane].enqueue(part, trailing.as_ref().map_or(0, |all| all[lane]));
             let times = Timer::time_together(&mut timers, timed, after)?;
-            let needed = times.as_ref().map_or(0, |times| trailing_needed(times, copies * parts));
-            if trailing.is_none_or(|trailing| needed <= trailing) {
+            let (Some(taken), Some(trailing)) = (&times, &mut *trailing) else { return Ok(times) };
+            let needed = trailing_needed(taken, copies * parts);
+            if needed.iter().zip(&*trailing).all(|(needed, trailing)| needed <= trailing) {
                 return Ok(times);
             }
-            doubt_unless!(
-                needed <= (MOST_IMBALANCE * copies * parts).min(CopyPlan::MAX_COPIES),
-                "one copy starves the others"
-            );
-            *trailing = Some(needed + needed / 4);
+            for (needed, trailing) in needed.into_iter().zip(trailing).filter(|(needed, had)| needed > *had) {
+                doubt_unless!(
+                    needed <= (MOST_IMBALANCE * copies * parts).min(CopyPlan::MAX_COPIES),
+                    "one copy starves the others"
+                );
+                *trailing = needed + needed / 4;
+            }
         }
     }
 
@@ -311,10 +315,10 @@ fn parts_of(bytes: u64) -> (u32, u64) {
     (parts as u32, bytes - (bytes - bytes.div_ceil(parts)) / MIB * MIB)
 }
 
-/// The copies that the fastest lane must add to its `copies` timed ones, to outlast the slowest.
-fn trailing_needed(times: &[f64], copies: u32) -> u32 {
+/// The copies that each lane must add to its `copies` timed ones, to outlast the slowest.
+fn trailing_needed(times: &[f64], copies: u32) -> Vec<u32> {
     let slowest = times.iter().copied().fold(0.0, f64::max);
-    times.iter().map(|time| ((slowest / time - 1.0) * f64::from(copies)).ceil() as u32).max().unwrap_or(0)
+    times.iter().map(|time| ((slowest / time - 1.0) * f64::from(copies)).ceil() as u32).collect()
 }
 
 #[cfg(test)]
@@ -336,10 +340,9 @@ mod tests {
     }
 
     #[test]
-    fn the_fastest_lane_trails_until_the_slowest_has_finished() {
-        assert_eq!(trailing_needed(&[100.0], 16), 0);
-        assert_eq!(trailing_needed(&[100.0, 101.0], 16), 1);
-        assert_eq!(trailing_needed(&[300.0, 100.0, 200.0], 16), 32);
-        assert_eq!(trailing_needed(&[], 16), 0);
+    fn each_lane_trails_until_the_slowest_has_finished() {
+        assert_eq!(trailing_needed(&[100.0], 16), [0]);
+        assert_eq!(trailing_needed(&[100.0, 101.0], 16), [1, 0]);
+        assert_eq!(trailing_needed(&[300.0, 100.0, 200.0], 16), [0, 32, 8]);
     }
 }
