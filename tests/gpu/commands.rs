@@ -1,5 +1,10 @@
 //! The binary, on a GPU.
 
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
+
+use warpscope::report::{Report, Status};
+
 use crate::common::{assert_fails, command, report, stdout};
 
 #[test]
@@ -82,4 +87,30 @@ fn what_the_gpu_cannot_do_exits_2() {
     ] {
         assert_fails(&mut command(args), 2, cause);
     }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn sigterm_saves_what_the_map_has_measured() {
+    let mut map =
+        command("--thorough -v --json -").stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut log = BufReader::new(map.stderr.take().unwrap()).lines();
+    log.find(|line| line.as_ref().unwrap().ends_with("] l2")).unwrap().unwrap();
+    assert!(Command::new("sh").args(["-c", &format!("kill -TERM {}", map.id())]).status().unwrap().success());
+    let output = map.wait_with_output().unwrap();
+    let run = serde_json::from_slice::<Report>(&output.stdout).unwrap().runs.remove(0);
+    assert_eq!((output.status.code(), run.partial), (Some(143), true));
+    assert!(run.value("l1.size").is_some() && run.value("link.latency").is_none());
+    assert_eq!(run.warnings.len(), 1, "{:?}", run.warnings);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_time_limit_ends_a_long_load_in_a_report_that_names_the_step() {
+    let output = command("health --for 4900ms --timeout 5s --json -").output().unwrap();
+    let run = serde_json::from_slice::<Report>(&output.stdout).unwrap().runs.remove(0);
+    let timeout = &run.facts["device.timeout"];
+    assert_eq!((output.status.code(), timeout.status), (Some(1), Status::Failed));
+    assert_eq!(timeout.reason.as_deref(), Some("the time limit of 5s passed in the step `memory`"));
+    assert!(run.value("dram.read_bandwidth").is_some());
 }
