@@ -24,6 +24,7 @@ fn level(scope: &mut Scope, cache: &CacheFacts, load: Load) -> Result<Level> {
     let fan_out = scope.backend.sms().len().min(FAN_OUT);
     Ok(Level {
         fan_out,
+        likely_size: scope.known_size(catalogue::l1::SIZE).ok(),
         ..Level::first(scope, cache.topic.prefix, Experiment { load, ..Experiment::default() })?
     })
 }

@@ -84,7 +84,7 @@ fn from_each_sm(scope: &mut Scope, near: &Level, chain: Experiment) -> Result<By
     // With each address's latency good to this share, no far one is taken for a near one.
     const PRECISION: f64 = 0.01;
     // So few loads in flight seldom meet, and a link's median passes over those that do.
-    const AT_ONCE: usize = 4;
+    const AT_ONCE: usize = 8;
     const LEAST_TURNS: usize = 8;
     let laps = (MEDIAN_NOISE * near.hits.jitter / (PRECISION * near.hits.latency.mean)).powi(2);
     let (sms, laps) = (scope.backend.sms().to_vec(), (laps as u32).clamp(5, 255) * scope.effort);

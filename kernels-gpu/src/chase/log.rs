@@ -60,10 +60,11 @@ pub(super) unsafe fn write_out(log: Shared<u64>, target: Address<u64>, count: u3
 /// so those stay as they are, to show one that never ran or never ended.
 pub fn fill_in<T: Pod>(entries: &mut [T]) {
     let bits = bytemuck::cast::<T, u64>;
-    for index in 2..entries.len().saturating_sub(1) {
-        if bits(entries[index]) == UNWRITTEN {
-            entries[index] = bytemuck::cast(foretold([entries[index - 2], entries[index - 1]].map(bits)));
-        }
+    let [first, second, rest @ .., _] = entries else { return };
+    let mut previous = [*first, *second].map(bits);
+    for entry in rest {
+        let value = if bits(*entry) == UNWRITTEN { foretold(previous) } else { bits(*entry) };
+        (*entry, previous) = (bytemuck::cast(value), [previous[1], value]);
     }
 }
 

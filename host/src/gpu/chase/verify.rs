@@ -28,12 +28,10 @@ pub fn verify(placed: &Placed, outcome: &Outcome, records: &[Record]) -> Result<
         link_after(window as u64, step) as u32
     };
     let expected: Vec<u32> = (1..=period.min(records.len())).map(next_link).collect();
-    for (window, (record, &expected)) in (1..).zip(records.iter().zip(expected.iter().cycle())) {
-        if record.link != expected {
-            return fail(format!(
-                "loaded {:#x} in window {window}, where the CPU finds {expected:#x}",
-                record.link
-            ));
+    for (round, records) in records.chunks(period).enumerate() {
+        if let Some(at) = records.iter().zip(&expected).position(|(record, &link)| record.link != link) {
+            let (loaded, window, link) = (records[at].link, round * period + at + 1, expected[at]);
+            return fail(format!("loaded {loaded:#x} in window {window}, where the CPU finds {link:#x}"));
         }
     }
     let step = placed.step_after(records.len() as u32);
@@ -44,7 +42,7 @@ pub fn verify(placed: &Placed, outcome: &Outcome, records: &[Record]) -> Result<
     if ends != outcome.ends {
         return fail("has a thread that did not end where the CPU's walk ends".into());
     }
-    if records.iter().any(|record| record.cycles == u32::MAX) {
+    if records.iter().map(|record| record.cycles).fold(0, u32::max) == u32::MAX {
         return Err(Error::Input(
             "a sample took more than 2^32 cycles: take more samples of fewer loads".into(),
         ));

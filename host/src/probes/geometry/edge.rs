@@ -108,7 +108,7 @@ impl Level {
     /// is that no link misses on every lap, which finds the edge only of an LRU cache.
     pub(super) fn exact_edge(&self, scope: &mut Scope, fetch: u64, line: u64, rough: u64) -> Result<Edge> {
         const QUIET_LAPS: f64 = 0.75;
-        let (ceiling, above) = (self.threshold.ceiling, rough.div_ceil(line));
+        let (ceiling, mut above) = (self.threshold.ceiling, rough.div_ceil(line));
         let mut lines = (above * 2 / 3).max(1);
         let baseline = self.trace(scope, line, &vec![lines; if self.repeats() == 1 { 4 } else { 1 }])?;
         let clean =
@@ -122,6 +122,13 @@ impl Level {
             "misses start long before it is full, as they do with uneven hashing"
         );
 
+        if let Some(likely) = self.likely_size.map(|size| size / line)
+            && quiet
+            && (lines..above).contains(&likely)
+            && self.trace(scope, line, &[likely, likely + 1])?.iter().map(fits).eq([true, false])
+        {
+            (lines, above) = (likely, likely + 1);
+        }
         for _ in 0..if quiet { RETRIES } else { 1 } {
             let test = |counts: &[u64]| Ok(self.trace(scope, line, counts)?.iter().map(fits).collect());
             lines = search::last_passing::<Error>((lines, above.max(lines + 1)), 1, self.fan_out, test)?;
@@ -130,6 +137,10 @@ impl Level {
             match self.trace(scope, line, &again)?.iter().rposition(fits) {
                 Some(fitted) => lines = again[fitted],
                 None => return self.confirm(scope, fetch, line, lines, quiet),
+            }
+            // The first look can end a little short of the size.
+            if lines >= above {
+                above = (lines + lines / 16).min(self.reach(scope) / line);
             }
         }
         Err(Error::Inconclusive("noise hides the footprint at which misses start".into()))
@@ -252,5 +263,36 @@ impl Level {
             doubt_unless!(misses == extra * (ways + 1) * sectors, "{NOT_LRU}");
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Model, Spec};
+    use crate::units::KIB;
+
+    /// The built-in model's L1, in lines of 128 B.
+    const SIZE: u64 = 96 * KIB;
+
+    fn size_of_l1(rough: u64, likely_size: Option<u64>) -> u64 {
+        let mut model = Model::new(Spec::built_in()).unwrap();
+        let mut run = model.new_run();
+        let scope = &mut Scope::new(&mut model, None, &mut run);
+        let mut level = Level { likely_size, ..Level::first(scope, "l1", Experiment::default()).unwrap() };
+        let fetch = level.fetch(scope).unwrap();
+        level.exact_edge(scope, fetch, 128, rough).unwrap().size
+    }
+
+    #[test]
+    fn the_edge_is_found_beyond_a_first_look_that_fell_short() {
+        assert_eq!(size_of_l1(SIZE - 4 * KIB, None), SIZE);
+    }
+
+    #[test]
+    fn a_likely_size_is_never_taken_on_trust() {
+        for likely in [128, SIZE - 8 * KIB, SIZE - 128, SIZE, SIZE + 128, 4 * SIZE] {
+            assert_eq!(size_of_l1(SIZE + 3 * KIB, Some(likely)), SIZE, "{likely}");
+        }
     }
 }

@@ -31,6 +31,8 @@ pub struct Level {
     pub nearer: Option<Threshold>,
     /// How many of its experiments can run at once without disturbing each other.
     pub fan_out: usize,
+    /// The size to try first. It is tested like any other, and saves a search if it is right.
+    pub likely_size: Option<u64>,
 }
 
 /// Single loads up to this latency were served by the nearer level. Where noise is too large to tell,
@@ -62,7 +64,8 @@ impl Level {
             hits = sample(SAMPLED + loads as u32)?;
         }
         let (miss, threshold) = (f64::INFINITY, hits.against(f64::INFINITY));
-        let level = Self { id: id.into(), chain, hits, miss, threshold, nearer, fan_out: 1 };
+        let level =
+            Self { id: id.into(), chain, hits, miss, threshold, nearer, fan_out: 1, likely_size: None };
         if level.hits.loads_needed() > MOST_SAMPLED / 2 {
             level.record_hits(scope.run);
             return Err(Error::Inconclusive("noise hides the latency of a hit".into()));
