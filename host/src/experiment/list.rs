@@ -47,7 +47,7 @@ pub struct List {
     pub sm: u32,
     /// The addresses that a lap starts with, and whose loads are timed.
     pub timed: Vec<u64>,
-    /// The addresses that it goes on with.
+    /// The addresses that it goes on with. The last lap may leave them out, since nothing is timed after them.
     pub touched: Vec<u64>,
     /// What happens between one lap and the next.
     pub flood: Option<Flood>,

@@ -31,14 +31,14 @@ pub mod path {
 pub struct ListJob {
     /// The addresses, in units of [`ListParams::unit`] from [`ListParams::base`].
     pub places: Address<u32>,
-    /// Room for the cycles of `timed × laps` loads, two in each word.
+    /// Room for the cycles of the timed loads, two in each word.
     pub cycles: Address<u64>,
     /// The number of addresses. Zero leaves the SM idle.
     pub count: u32,
     /// How many of the first of them have their times kept.
     pub timed: u32,
-    /// Times to go through them.
-    pub laps: u32,
+    /// The loads to make, going round and round the addresses.
+    pub length: u32,
     /// Starts at zero, and counts the blocks that landed on the SM. The first does the job.
     pub claims: u32,
     /// Becomes the wrapping sum of the words that were loaded.
@@ -100,7 +100,7 @@ kernel! {
                 path::TEXTURE => run(params, &job, |address| Texture(params.texture).word(address)),
                 _ => run(params, &job, |address| Constant.word(address)),
             };
-            (*slot).loads = job.count * job.laps;
+            (*slot).loads = job.length;
         }
     }
 }
@@ -136,7 +136,7 @@ unsafe fn claim(params: ListParams) -> Option<*mut ListJob> {
 unsafe fn run(params: ListParams, job: &ListJob, load: impl Fn(u64) -> u32) -> u32 {
     let log = shared::dynamic_shared_mem::<u32>();
     let (waited_on, places) = (log.skip(params.log), log.skip(params.log + 1));
-    let (mut sum, mut index, mut left, mut target) = (0u32, 0, job.count * job.laps, job.cycles);
+    let (mut sum, mut index, mut left, mut target) = (0u32, 0, job.length, job.cycles);
     let uses_l1 = matches!(params.path, path::CA | path::NC | path::TEXTURE);
     // SAFETY: the launch made room in shared memory, and the host vouches for the addresses and the target.
     unsafe {

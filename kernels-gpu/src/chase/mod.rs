@@ -193,16 +193,16 @@ pub struct ChaseParams {
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct BuildParams {
-    /// The table of the launch to come.
+    /// Some slots of the table of the launch to come.
     pub slots: Address<Slot>,
     /// The memory that holds every chain.
     pub memory: Address<u8>,
-    /// The length of the table.
+    /// How many.
     pub slot_count: u64,
 }
 
 kernel! {
-    /// Writes the chain of every job. Any shape works.
+    /// Writes the chain of each of those jobs. Any shape works.
     BUILD_CHAINS = fn build_chains(params: BuildParams) { job::build_chains(params) }
 }
 

@@ -162,7 +162,13 @@ impl Chaser {
         match plan.leader().space {
             Space::Global | Space::Host => {
                 let kernel = self.gpu.kernel(&chase::BUILD_CHAINS)?;
-                let (slots, slot_count) = (self.table.slots(), self.table.slot_count() as u64);
+                // Every thread reads every slot that it is given, so it gets only those with chains to build.
+                let leader = &plan.jobs[0];
+                let others = plan.everything().filter(|placed| placed.chain.start != leader.chain.start);
+                let (first, last) = others.fold((leader.slot, leader.slot), |(first, last), placed| {
+                    (first.min(placed.slot), last.max(placed.slot))
+                });
+                let (slots, slot_count) = (self.table.slots().skip(first as u64), (last + 1 - first) as u64);
                 let params = BuildParams { slots, memory, slot_count };
                 // SAFETY: the plan keeps the chains apart, and `allocate` made room for them.
                 unsafe { kernel.launch(kernel.filling(256)?, params) }

@@ -115,9 +115,10 @@ impl Lister {
             let places = at(table.words.len());
             table.words.extend(list.addresses().map(|address| (address / list.unit()) as u32));
             for launch in 0..table.launches.len() {
-                let (count, timed, laps) = (list.count() as u32, list.timed.len() as u32, laps_of(list));
+                let (count, timed) = (list.count() as u32, list.timed.len() as u32);
+                let length = if flood.is_some() { count } else { (list.laps - 1) * count + timed };
                 let cycles = at(table.launches[launch].cycles[index]).cast();
-                let job = ListJob { places, cycles, count, timed, laps, ..ListJob::zeroed() };
+                let job = ListJob { places, cycles, count, timed, length, ..ListJob::zeroed() };
                 table.job(launch, list.sm).copy_from_slice(bytemuck::cast_slice(&[job]));
             }
         }
@@ -137,7 +138,8 @@ impl Lister {
             for (index, list) in lists.iter().enumerate() {
                 let job: ListJob =
                     bytemuck::pod_read_unaligned(bytemuck::cast_slice(table.job(launch, list.sm)));
-                let (start, count) = (table.launches[launch].cycles[index], (job.timed * job.laps) as usize);
+                let (start, count) =
+                    (table.launches[launch].cycles[index], list.timed.len() * laps_of(list) as usize);
                 fill_in(table.words[start..][..count.next_multiple_of(2)].as_chunks_mut::<2>().0);
                 let times = &table.words[start..][..count];
                 verify(source, list, &job, times)?;
@@ -208,10 +210,11 @@ impl<T: Pod> Buffer<T> {
 /// Checks that a job made every load, of the right words, and kept every time.
 fn verify(source: Source, list: &List, job: &ListJob, times: &[u32]) -> Result<()> {
     let sum = |period: u64| {
-        let lap = list.addresses().map(|address| (address % period / 4) as u32).fold(0, u32::wrapping_add);
-        lap.wrapping_mul(job.laps)
+        let words = || list.addresses().map(|address| (address % period / 4) as u32);
+        let laps = words().fold(0, u32::wrapping_add).wrapping_mul(job.length / job.count);
+        words().take((job.length % job.count) as usize).fold(laps, u32::wrapping_add)
     };
-    let is_whole = job.loads == job.count * job.laps && !times.contains(&u32::MAX);
+    let is_whole = job.loads == job.length && !times.contains(&u32::MAX);
     if !is_whole || source.numbered.is_some_and(|period| sum(period) != job.sum) {
         return Err(Error::Verification(format!(
             "the list on SM {} did not load what the CPU does",
@@ -237,9 +240,14 @@ mod tests {
 
     #[test]
     fn a_wrong_word_a_missing_load_or_a_missing_time_fails() {
-        let list = List { timed: vec![8, 1024 + 12], laps: 2, ..List::new(Region::Pool, Load::Ca, 0) };
+        let list = List {
+            timed: vec![8, 1024 + 12],
+            touched: vec![28],
+            laps: 2,
+            ..List::new(Region::Pool, Load::Ca, 0)
+        };
         let source = Source { numbered: Some(1024), ..Source::default() };
-        let job = ListJob { count: 2, timed: 2, laps: 2, sum: 10, loads: 4, ..ListJob::zeroed() };
+        let job = ListJob { count: 3, timed: 2, length: 5, sum: 17, loads: 5, ..ListJob::zeroed() };
         verify(source, &list, &job, &[40; 4]).unwrap();
         assert!(verify(source, &list, &ListJob { sum: 11, ..job }, &[40; 4]).is_err());
         assert!(verify(Source::default(), &list, &ListJob { loads: 0, ..job }, &[40; 4]).is_err());
