@@ -101,7 +101,7 @@ fn sigterm_saves_what_the_map_has_measured() {
     let run = serde_json::from_slice::<Report>(&output.stdout).unwrap().runs.remove(0);
     assert_eq!((output.status.code(), run.partial), (Some(143), true));
     assert!(run.value("l1.size").is_some() && run.value("link.latency").is_none());
-    assert_eq!(run.warnings.len(), 1, "{:?}", run.warnings);
+    assert!(run.warnings.is_empty(), "no probe adds to the warning that it is partial: {:?}", run.warnings);
 }
 
 #[test]
