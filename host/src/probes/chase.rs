@@ -103,11 +103,11 @@ impl Request {
 
 /// Runs the request, and records its settings and results.
 pub fn probe(Scope { backend, run, .. }: &mut Scope, request: &Request, progress: Progress) -> Result<()> {
-    let points = measure(*backend, &request.experiments()?, progress)?;
-    let mut points = conditions::untouched(*backend, points, run);
-    if request.trace {
-        points.iter_mut().for_each(|point| point.average_in_runs_of(request.chain.loads));
-    }
+    // Loads that are timed alone are summarised as if each sample had been timed whole. The median of
+    // single loads would be the time of a hit, or of a miss, and not that of the chain.
+    let together = if request.trace { request.chain.loads } else { 1 };
+    let points = measure_averaging(*backend, &request.experiments()?, together, progress)?;
+    let points = conditions::untouched(*backend, points, run);
     request.record_settings(run);
     record(run, &points, request.center);
     Ok(())
@@ -125,14 +125,6 @@ pub struct Point {
 }
 
 impl Point {
-    /// Summarises loads that were timed alone as if each run of `loads` had been timed whole. The median
-    /// of single loads would be the time of a hit, or of a miss, and not that of the chain.
-    fn average_in_runs_of(&mut self, loads: u32) {
-        let mean = |run: &[f64]| run.iter().sum::<f64>() / run.len() as f64;
-        let means: Vec<f64> = self.sample.cycles.chunks(loads as usize).map(mean).collect();
-        self.cycles = Stats::of(&means).expect("an experiment has a window");
-    }
-
     /// The summary in nanoseconds, if the device has a clock.
     pub fn nanoseconds(&self) -> Option<Stats> {
         self.sample.clock_mhz.map(|clock| self.cycles.scaled(1e3 / clock))
@@ -160,6 +152,16 @@ pub fn measure(
     experiments: &[Experiment],
     progress: Progress,
 ) -> Result<Vec<Point>> {
+    measure_averaging(backend, experiments, 1, progress)
+}
+
+/// The same, with each summary taken over the means of so many windows `together`.
+fn measure_averaging(
+    backend: &mut dyn Backend,
+    experiments: &[Experiment],
+    together: u32,
+    progress: Progress,
+) -> Result<Vec<Point>> {
     check(experiments)?;
     // The largest goes first: if it does not fit, that shows at once, and memory is allocated once.
     let mut points = Vec::with_capacity(experiments.len());
@@ -169,7 +171,9 @@ pub fn measure(
             Err(Error::Interrupted) if !points.is_empty() => break,
             sample => sample?,
         };
-        let cycles = Stats::of(&sample.cycles).expect("an experiment has a window");
+        let mean = |windows: &[f64]| windows.iter().sum::<f64>() / windows.len() as f64;
+        let means: Vec<f64> = sample.cycles.chunks(together as usize).map(mean).collect();
+        let cycles = Stats::of(&means).expect("an experiment has a window");
         points.push(Point { experiment, sample, cycles });
     }
     points.reverse();
