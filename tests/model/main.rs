@@ -35,10 +35,11 @@ fn assert_gives(spec: &Spec, only: &[&str], ids: &[&str]) -> Run {
 fn awkward_files_give_the_right_values() {
     let constants =
         ["const.l1.size", "const.l1.fetch", "const.l1.ways", "const.l15.size", "const.l15.latency"];
-    let cases: [(&str, &[&str]); 7] = [
+    let cases: [(&str, &[&str]); 8] = [
         ("const-levels-2-cycles-apart", &constants),
         ("const-fetch-in-noise", &constants),
         ("random-const-l1-in-noise", &["const.l1.size", "const.l1.fetch"]),
+        ("const-line-seems-double", &["const.l1.fetch", "const.l1.latency"]),
         ("three-uneven-sets", &["const.l1.fetch", "const.l1.latency"]),
         ("partitions-in-noise", &["l2.size", "l2.partitions", "l2.far_latency"]),
         ("second-tlb-with-outliers", &["l1.ways", "tlb.l1.reach", "tlb.l2.page", "tlb.l2.reach"]),

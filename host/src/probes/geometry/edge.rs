@@ -138,9 +138,10 @@ impl Level {
                 Some(fitted) => lines = again[fitted],
                 None => return self.confirm(scope, fetch, line, lines, quiet),
             }
-            // The first look can end a little short of the size.
+            // The first look can end a little short of the size. A chain that fits far beyond it has links in
+            // only some of the lines, so the search does not follow it there.
             if lines >= above {
-                above = (lines + lines / 16).min(self.reach(scope) / line);
+                above = (rough + rough / 16).min(self.reach(scope)) / line;
             }
         }
         Err(Error::Inconclusive("noise hides the footprint at which misses start".into()))
