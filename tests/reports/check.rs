@@ -73,6 +73,12 @@ fn pair(id: &str, unit: &str, [baseline, run]: [f64; 2]) -> Folder {
 }
 
 #[test]
+fn gathers_may_differ_as_those_of_healthy_h100s_do() {
+    pair("gather.row128_bandwidth", "GB/s", [3007.0, 2847.0]).run(CHECK, 0);
+    pair("gather.row128_bandwidth", "GB/s", [3007.0, 2650.0]).run(CHECK, 1);
+}
+
+#[test]
 fn counts_of_hardware_are_exact_whatever_the_tolerance() {
     for (id, unit, values) in [
         ("l2.partitions", "", [2.0, 1.0]),

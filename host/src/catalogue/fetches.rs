@@ -13,6 +13,8 @@ const GATHER: Declaration = Declaration {
              the size of L2 has been read, so L2 serves none. Events time it, and the CPU checks the sum.",
     advice: "Divide the bytes of an embedding lookup by the figure for its row. Short rows are bound by how many accesses DRAM \
              makes a second, so widen or pack them until the figure stops rising.",
+    // Healthy H100s with two versions of the VBIOS give 2,850 and 3,005 GB/s for rows of 128 B.
+    rule: Rule::HIGHER.allowing(5.0),
     ..kinds::RATE
 };
 
