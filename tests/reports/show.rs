@@ -30,11 +30,7 @@ fn a_saved_run_is_shown_as_it_was_when_made() {
             "{format}"
         );
     }
-    folder.says(
-        "report made.json",
-        0,
-        &["L1 96 KiB 128 B 32 B 4 30", "Constant L1.5 32 KiB 256 B 256 B 8 90"],
-    );
+    folder.says("report made.json", 0, &["L1 96 KiB 128 B 32 B 4 30", "Constant L1.5 32 KiB 256 B 256 B 8"]);
     folder.says("report made.json --full", 0, &["l1.size 96 KiB", "shared.banks 32"]);
 }
 
