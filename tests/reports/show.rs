@@ -30,7 +30,12 @@ fn a_saved_run_is_shown_as_it_was_when_made() {
             "{format}"
         );
     }
-    folder.says("report made.json", 0, &["L1 96 KiB 128 B 32 B 4 30", "Constant L1.5 32 KiB 256 B 256 B 8"]);
+    // L1.5 takes 90 cycles, and 89.9 is what the model's seeded jitter makes of that.
+    folder.says(
+        "report made.json",
+        0,
+        &["L1 96 KiB 128 B 32 B 4 30", "Constant L1.5 32 KiB 256 B 256 B 8 89.9"],
+    );
     folder.says("report made.json --full", 0, &["l1.size 96 KiB", "shared.banks 32"]);
 }
 

@@ -344,5 +344,6 @@ mod tests {
         assert_eq!(trailing_needed(&[100.0], 16), [0]);
         assert_eq!(trailing_needed(&[100.0, 101.0], 16), [1, 0]);
         assert_eq!(trailing_needed(&[300.0, 100.0, 200.0], 16), [0, 32, 8]);
+        assert!(trailing_needed(&[], 16).is_empty());
     }
 }

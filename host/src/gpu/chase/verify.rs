@@ -42,6 +42,7 @@ pub fn verify(placed: &Placed, outcome: &Outcome, records: &[Record]) -> Result<
     if ends != outcome.ends {
         return fail("has a thread that did not end where the CPU's walk ends".into());
     }
+    // Over millions of records, a maximum is faster than a search that can stop early.
     if records.iter().map(|record| record.cycles).fold(0, u32::max) == u32::MAX {
         return Err(Error::Input(
             "a sample took more than 2^32 cycles: take more samples of fewer loads".into(),
